@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { refOf } from '../../src/core/objects.ts';
 import { EVENTS, PODS } from '../../src/platforms/kubernetes/client/resources.ts';
 import {
@@ -136,6 +136,24 @@ describe.skipIf(noCluster)('workloads on Kubernetes', () => {
     await until(() => set.state().desired === 4);
     await ns.delete(herd);
     await until(() => !set.state());
+  });
+
+  it('makes no write that, arriving late, could undo a later one', async () => {
+    const patches = vi.spyOn(lull.client, 'patch');
+    const edition = (n) => ({
+      ...deployment('late', lightServer(), { replicas: 0 }),
+      metadata: { namespace: ns.name, name: 'late', labels: { n } },
+    });
+    const { objects } = lull.platform;
+    await objects.apply(edition('1'));
+    await objects.apply(edition('2'));
+    for (const n of ['3', '4'])
+      await objects.patch(refOf(lull.seen.get('Deployment/late')), { metadata: { labels: { n } } });
+    const sent = patches.mock.calls.filter(([path]) => path.endsWith('/late'));
+    patches.mockRestore();
+    expect(sent.length).toBeGreaterThanOrEqual(4);
+    for (const write of sent) await expect(lull.client.patch(...write)).rejects.toMatchObject({ status: 409 });
+    expect((await ns.get(edition(), 'late')).metadata.labels).toEqual({ n: '4' });
   });
 
   it.concurrent('counts a repeated Event, and asks for tokens', async () => {

@@ -1,5 +1,5 @@
 import type { ObjectEvent } from '../../core/dialect.ts';
-import { type ApiObject, type Json, kindOf, type Manifest, namespaceOf, type ObjectRef } from '../../core/objects.ts';
+import { type ApiObject, type Json, type Manifest, namespaceOf, type ObjectRef } from '../../core/objects.ts';
 import type { ObjectWriter } from '../../ports/platform.ts';
 import { except, hasStatus } from './client/errors.ts';
 import { pathOf, type Resource } from './client/resources.ts';
@@ -9,7 +9,12 @@ import type { Site } from './site.ts';
 
 type Spec = { replicas?: number; selector?: Record<string, string> } | undefined;
 
+/** Resolves with `undefined` if `present` is not the object that was meant. */
+type Write = (path: string, present: ApiObject | undefined) => Promise<ApiObject | undefined>;
+
 const TRIES_ON_CONFLICT = 5;
+/** An apply that creates ignores the version, and no object that exists has this one. */
+const ONLY_IF_ABSENT = { resourceVersion: '1' };
 
 export class KubernetesObjects implements ObjectWriter {
   readonly #site: Site;
@@ -21,36 +26,22 @@ export class KubernetesObjects implements ObjectWriter {
   }
 
   async apply(manifest: Manifest): Promise<void> {
-    const { client, caches } = this.#site;
     const resource = await this.#resourceOf(manifest);
     const [namespace, name] = [resource.namespaced ? namespaceOf(manifest) : '', manifest.metadata.name];
-    const path = pathOf(resource, namespace, name);
-    const read = (): Promise<ApiObject | undefined> => client.get(path).catch(except(404));
-    const careful = sharesAField(manifest);
-    let present = careful ? (caches.of(manifest)?.get(namespace, name) ?? (await read())) : undefined;
-    for (let tries = 1; ; tries++) {
-      try {
-        const body = present ? keepingSharedFields(manifest, present) : manifest;
-        return this.#accept(await client.patch(path, 'apply', body, { query: { force: true } }));
-      } catch (error) {
-        if (!careful || !hasStatus(error, 409) || tries === TRIES_ON_CONFLICT) throw error;
-        present = await read();
-      }
-    }
+    await this.#writeOver(resource, namespace, name, (path, present) => {
+      const body = present ? keepingSharedFields(manifest, present) : manifest;
+      const metadata = { ...body.metadata, ...(present ? conditionOf(present) : ONLY_IF_ABSENT) };
+      return this.#site.client.patch(path, 'apply', { ...body, metadata }, { query: { force: true } });
+    });
   }
 
   async patch(object: ObjectRef, merge: Json): Promise<void> {
-    const { client } = this.#site;
-    const path = pathOf(await this.#resourceOf(object), object.namespace, object.name);
     const fields = merge as { metadata?: object };
-    try {
-      const body = { ...fields, metadata: { ...fields.metadata, uid: object.uid } };
-      this.#accept(await client.patch(path, 'merge', body));
-    } catch (error) {
-      if (!hasStatus(error, 404, 409, 422)) throw error;
-      const present = await client.get(path).catch(except(404));
-      if (present?.metadata.uid === object.uid) throw error;
-    }
+    await this.#writeOver(await this.#resourceOf(object), object.namespace, object.name, async (path, present) => {
+      if (present?.metadata.uid !== object.uid) return undefined;
+      const metadata = { ...fields.metadata, ...conditionOf(present) };
+      return this.#site.client.patch(path, 'merge', { ...fields, metadata });
+    });
   }
 
   async remove(object: ObjectRef): Promise<void> {
@@ -77,6 +68,31 @@ export class KubernetesObjects implements ObjectWriter {
     this.#events.record(object, event);
   }
 
+  /**
+   * A write that was given up on can still reach the API server. So each one is conditional on the version that it
+   * saw, and cannot undo a later one. After a conflict it is made anew, over what stands.
+   */
+  async #writeOver(resource: Resource, namespace: string, name: string, write: Write): Promise<void> {
+    const { client, caches } = this.#site;
+    const path = pathOf(resource, namespace, name);
+    let present = caches.of(resource)?.get(namespace, name);
+    for (let tries = 1; ; tries++) {
+      let failure: unknown;
+      try {
+        const written = await write(path, present);
+        if (written) return this.#accept(written);
+      } catch (error) {
+        if (!hasStatus(error, 404, 409, 422) || tries === TRIES_ON_CONFLICT) throw error;
+        failure = error;
+      }
+      const version = present?.metadata.resourceVersion;
+      present = await client.get(path).catch(except(404));
+      const moved = present?.metadata.resourceVersion !== version;
+      if (failure && !moved) throw failure;
+      if (!failure && (!moved || tries > 1)) return;
+    }
+  }
+
   #accept(written: ApiObject): void {
     const cache = this.#site.caches.of(written);
     const { deletionTimestamp, finalizers } = written.metadata;
@@ -92,18 +108,17 @@ export class KubernetesObjects implements ObjectWriter {
   }
 }
 
-/** Whether the manifest sets a field that Lull also writes in another way: a count, or a Service's selector. */
-function sharesAField(manifest: Manifest): boolean {
-  const spec = manifest.spec as Spec;
-  return spec?.replicas !== undefined || (kindOf(manifest) === 'Service' && spec?.selector !== undefined);
+function conditionOf({ metadata: { uid, resourceVersion } }: ApiObject): object {
+  return { uid, resourceVersion };
 }
 
-/** Leaving such a field out would reset it, so it is sent as it stands, on condition that it still does. */
+/** Lull also writes a count and a Service's selector in other ways. Left out they would be reset, so they go as they stand. */
 function keepingSharedFields(manifest: Manifest, present: ApiObject): Manifest {
-  const [spec, standing] = [{ ...(manifest.spec as Spec) }, present.spec as Spec];
+  const [wanted, standing] = [manifest.spec as Spec, present.spec as Spec];
+  if (!wanted) return manifest;
+  const spec = { ...wanted };
   const via = standing?.selector?.[VIA_KEY];
   if (spec.replicas !== undefined) spec.replicas = standing?.replicas ?? spec.replicas;
-  if (via !== undefined) spec.selector = { ...spec.selector, [VIA_KEY]: via };
-  const { uid, resourceVersion } = present.metadata;
-  return { ...manifest, metadata: { ...manifest.metadata, uid, resourceVersion }, spec };
+  if (spec.selector && via !== undefined) spec.selector = { ...spec.selector, [VIA_KEY]: via };
+  return { ...manifest, spec };
 }

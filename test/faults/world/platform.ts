@@ -17,7 +17,7 @@ import { Cache } from './cache.ts';
 import type { Lull } from './lull.ts';
 import { CachedSet } from './replica-set.ts';
 import type { World } from './world.ts';
-import { Writes } from './writes.ts';
+import { type Write, Writes } from './writes.ts';
 
 const idWithin = ({ id }: News): string => id.slice(id.indexOf('#') + 1);
 
@@ -48,8 +48,8 @@ export class FaultyPlatform implements Platform {
       },
     });
     this.objects = {
-      apply: (manifest) => this.#write('apply', keyOf(manifest), () => objects.apply(manifest)),
-      patch: (ref, merge) => this.#write('patch', keyOfRef(ref), () => objects.patch(ref, merge)),
+      apply: (manifest) => this.#writeOver('apply', keyOf(manifest), () => objects.apply(manifest)),
+      patch: (ref, merge) => this.#writeOver('patch', keyOfRef(ref), () => objects.patch(ref, merge)),
       remove: (ref) => this.#write('remove', keyOfRef(ref), () => objects.remove(ref)),
       setStatus: (object, status) => this.#write('status', keyOf(object), () => objects.setStatus(object, status)),
       record: (_ref, { reason }) => world.wrote(`event ${reason}`),
@@ -121,7 +121,18 @@ export class FaultyPlatform implements Platform {
     return () => void this.#followers.delete(follower);
   }
 
-  #write(verb: string, id: string, land: () => void | Promise<void>): Promise<void> {
+  /** Such a write names the version that it saw. Its writer makes it anew after a conflict, unless it has given up. */
+  #writeOver(verb: string, id: string, land: () => Promise<void>): Promise<void> {
+    const seen = this.cache.value<ApiObject>(id);
+    return this.#write(verb, id, (abandoned) => {
+      const present = this.#world.api.object(id);
+      const changed = present && present.metadata.resourceVersion !== seen?.metadata.resourceVersion;
+      if (abandoned && (changed || (seen && !present))) throw new Error('it has changed since it was read');
+      return land();
+    });
+  }
+
+  #write(verb: string, id: string, land: Write['land']): Promise<void> {
     const answer = (failed: boolean) => {
       const written = failed ? undefined : this.#world.api.latest.get(id);
       return () => this.cache.take(written, true);
