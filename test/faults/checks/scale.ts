@@ -10,6 +10,7 @@ import { checkShrink } from './shrink.ts';
 export interface Scale {
   lull: Lull;
   key: string;
+  uid: string;
   at: number;
   from: number;
   to: number;

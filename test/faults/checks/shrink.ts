@@ -26,8 +26,8 @@ export function checkShrink(world: World, scale: Scale, app: App): void {
   if (to > rest || to > 0) return;
   story.count('checked: early-sleep');
   const recent = world.calls.all.find(
-    ({ workload, outcome, endedAt }) =>
-      workload === key && outcome === 'answered' && endedAt > scale.at - app.idleMs + 50,
+    ({ targetUid, outcome, endedAt }) =>
+      targetUid === scale.uid && outcome === 'answered' && endedAt > scale.at - app.idleMs + 50,
   );
   if (!recent) return;
   const unknown = [...recent.gateways].some((gateway) => !isCounted(lull, gateway));

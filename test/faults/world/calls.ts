@@ -10,6 +10,8 @@ export interface Call {
   app: App;
   /** Absent if no route took it. */
   workload?: string;
+  /** Of the Deployment whose replica it reached. A later one may have the same name. */
+  targetUid?: string | undefined;
   takesMs: number;
   /** The one that it came to, and any that it was relayed to. */
   gateways: Set<Lull>;

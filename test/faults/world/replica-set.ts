@@ -52,7 +52,7 @@ export class CachedSet implements ReplicaSet {
       throw new Error('injected fault: something else set the count');
     }
     const scale: Scale = {
-      ...{ lull, key, to, leaving, from: state.desired, seen: state.replicas },
+      ...{ lull, key, to, leaving, uid: state.uid, from: state.desired, seen: state.replicas },
       app: world.intent.appOf(key, lull),
       at: world.clock.now(),
       members: lull.membership.members().map(({ id }) => id),

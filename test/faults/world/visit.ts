@@ -105,6 +105,7 @@ export class SimulatedVisit extends Visit {
     }
     story.tell?.(`${this.call.name} reaches ${id} through ${this.lull.id}`);
     if (++this.call.deliveries > 1) story.breach('ends-once', `${this.call.name} reached a second replica`);
+    this.call.targetUid = this.#world.api.object(this.call.workload ?? '')?.metadata.uid;
     this.#replica = id;
     this.sentAt = clock.now();
     calls.workOn(id).add(this);
