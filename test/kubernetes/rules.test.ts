@@ -68,6 +68,15 @@ describe('the plan for a Service', () => {
     expect(plan([gateway(1)], { othersServe: true, service: bare }).obstacle.lasting).toBe(true);
   });
 
+  it('stays in a Service that it leaves while the endpoints that it finds there may be from before it entered', () => {
+    const ownSlices = plan([gateway(1)]).slices.map((slice) => sliceOf(service, slice, 'lull'));
+    const kept = (othersDoubted) =>
+      plan([gateway(1)], { ownSlices, routed: new Map(), readyPods: () => [{}], othersServe: true, othersDoubted })
+        .slices;
+    expect(kept(true).map(({ addresses }) => addresses)).toEqual([['192.0.2.1'], ['2001:db8::1']]);
+    expect(kept(false)).toEqual([]);
+  });
+
   it('gives long names that begin alike valid, distinct slices', () => {
     const [slice] = plan([gateway(1)]).slices;
     const names = ['x', 'y'].map((end) => sliceNameOf(`${'a'.repeat(62)}${end}`, slice));

@@ -1,5 +1,4 @@
 // No Osiris runs here. The test makes the Service and the Endpoints that it would leave.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import {
   CONFIG_MAPS,
@@ -9,7 +8,6 @@ import {
   SERVICES,
   SLICES,
 } from '../../src/platforms/kubernetes/client/resources.ts';
-import { SETTLE_MS } from '../../src/platforms/kubernetes/entrances/entrances.ts';
 import { deployment, lightServer, newNamespace, service, until } from '../cluster/cluster.ts';
 import { answerFrom, failuresIn, steadyRequests, watch } from '../cluster/observe.ts';
 import { deadWebhook, noSandbox, readyPods, startController } from './rig.ts';
@@ -88,10 +86,6 @@ describe.skipIf(noSandbox)("moving Osiris's workloads, and Lull's own", () => {
   });
 
   it('releases a workload under steady requests, and fails none', async () => {
-    // Lull has only just begun to enter this Service, and is in its path once Kubernetes has emptied its own slices.
-    const theirs = 'kubernetes.io/service-name=site,endpointslice.kubernetes.io/managed-by!=lull.dev';
-    await until(async () => (await space.list(SLICES, theirs)).every(({ endpoints }) => !endpoints?.length));
-    await sleep(SETTLE_MS);
     const requests = steadyRequests((await specOf('site')).clusterIP, onTestFinished);
     expect(await lull.json('release', 'svc/site', '-n', space.name)).toMatchObject({
       code: 0,

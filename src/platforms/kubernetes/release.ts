@@ -5,6 +5,7 @@ import type { KubeClient } from './client/client.ts';
 import { except } from './client/errors.ts';
 import { pause } from './client/pause.ts';
 import { PODS, pathOf, SERVICES, SLICES } from './client/resources.ts';
+import { SETTLE_MS } from './entrances/entrances.ts';
 import { hasViaKey, isLulls, isWrittenBy, selectorOf } from './entrances/slices.ts';
 import { setViaKey } from './entrances/writes.ts';
 import { SERVICE_LABEL, SLICE_MANAGER, SLICE_MANAGER_LABEL } from './names.ts';
@@ -84,9 +85,13 @@ async function ownEndpointsOf(client: KubeClient, service: Service): Promise<voi
     .join(',');
   if (!labelSelector || !(await client.list<Pod>(pathOf(PODS, namespace), { labelSelector })).some(isReady)) return;
   const deadline = client.clock.now() + ENDPOINTS_WITHIN_MS;
+  // Endpoints from before the key was added look the same, until Kubernetes empties them.
+  let trustedAt = Infinity;
   while (client.clock.now() < deadline) {
     const slices = await client.list<Slice>(pathOf(SLICES, namespace), { labelSelector: `${SERVICE_LABEL}=${name}` });
-    if (slices.some((slice) => !isLulls(slice) && readyAddressesOf(slice).length > 0)) return;
+    const listed = slices.some((slice) => !isLulls(slice) && readyAddressesOf(slice).length > 0);
+    trustedAt = listed ? Math.min(trustedAt, client.clock.now() + SETTLE_MS) : Infinity;
+    if (client.clock.now() >= trustedAt) return;
     await pause(client.clock, LOOK_EVERY_MS);
   }
 }

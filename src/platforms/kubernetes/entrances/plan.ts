@@ -30,6 +30,8 @@ export interface Situation {
   ownSlices: readonly Slice[];
   /** Whether a slice that is not ours lists a ready endpoint. */
   othersServe: boolean;
+  /** Those endpoints may date from before the key was added, in which case Kubernetes is about to empty them. */
+  othersDoubted: boolean;
   /** Those that the user's selector matches. */
   readyPods(): readonly Pod[];
   /** The gateway port of a Service port. It may hand out a new one. */
@@ -105,9 +107,9 @@ export function planFor(situation: Situation): Plan {
 
 /** Out of the path. Lull's endpoints stay until the Service has its own again, so that no request finds none. */
 function leaving(situation: Situation, after: SliceSpec[], obstacle: Obstacle | undefined): Plan {
-  const { service, ownSlices, othersServe, readyPods } = situation;
+  const { service, ownSlices, othersServe, othersDoubted, readyPods } = situation;
   const serving = ownSlices.some((slice) => readyAddressesOf(slice).length > 0);
-  const hold = serving && !othersServe && readyPods().length > 0;
+  const hold = serving && (!othersServe || othersDoubted) && readyPods().length > 0;
   const held = ownSlices.flatMap((slice): SliceSpec[] => {
     const [{ name = '', port = 0 } = {}] = slice.ports ?? [];
     const servicePort = service.spec.ports?.find((each) => (each.name ?? '') === name);

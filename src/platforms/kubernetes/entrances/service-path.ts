@@ -46,6 +46,7 @@ export class ServicePath {
   /** Since when all traffic has been led to the gateway, as far as the API shows. */
   #enteredAt: number | undefined;
   #sleepAskedUntil = -Infinity;
+  #othersDoubtedUntil = -Infinity;
   #sleepers: ((error?: Error) => void)[] = [];
   /** When something else removed the key. */
   #removals: number[] = [];
@@ -120,7 +121,9 @@ export class ServicePath {
     // At start, slices are seen before their routes. The first claim must not be told that the Service lacks its port.
     if (this.claims.size === 0) this.#publish(this.#notYet(), false);
     else this.#publish(this.#hindrance(plan) ?? plan.obstacle ?? entering, now >= settledAt);
-    const times = [settledAt, writeAt, this.#sleepAskedUntil, (this.#removals.at(-2) ?? Infinity) + CONTEST_MS];
+    const contestEnd = (this.#removals.at(-2) ?? Infinity) + CONTEST_MS;
+    const doubtEnd = via ? Infinity : this.#othersDoubtedUntil;
+    const times = [settledAt, writeAt, this.#sleepAskedUntil, contestEnd, doubtEnd];
     const next = Math.min(...times.filter((at) => at > now));
     this.#cancelAlarm = next < Infinity ? clock.after(next - now, () => this.#host.stir(this)) : undefined;
   }
@@ -146,7 +149,7 @@ export class ServicePath {
   }
 
   #plan(service: Service): Plan {
-    const { cluster, clock, namespace } = this.#host;
+    const { cluster, clock, namespace, settleMs } = this.#host;
     const selector = selectorOf(service);
     let pods: Pod[] | undefined;
     const readyPods = (): Pod[] => {
@@ -156,6 +159,9 @@ export class ServicePath {
     const routed = new Map([...this.claims].map(({ entrance }) => [entrance.port, entrance.path]));
     const sleepAsked = clock.now() < this.#sleepAskedUntil;
     const others = cluster.slicesOf(this.key).filter((slice) => !isWrittenBy(slice, namespace));
+    const othersServe = others.some((slice) => readyAddressesOf(slice).length > 0);
+    if (!othersServe) this.#othersDoubtedUntil = -Infinity;
+    else if (hasViaKey(service)) this.#othersDoubtedUntil = clock.now() + settleMs;
     const plan = planFor({
       service,
       routed,
@@ -163,7 +169,8 @@ export class ServicePath {
       readyPods,
       gateways: this.#host.gateways(),
       ownSlices: this.#ownSlices(),
-      othersServe: others.some((slice) => readyAddressesOf(slice).length > 0),
+      othersServe,
+      othersDoubted: clock.now() < this.#othersDoubtedUntil,
       gatewayPort: (port) => this.#gatewayPort(port),
     });
     // Once it sleeps, having no pods keeps the gateway in the path, and having one again takes it out.
