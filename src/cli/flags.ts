@@ -1,11 +1,6 @@
-import { isIPv6 } from 'node:net';
 import { InvalidArgumentError } from 'commander';
+import type { Address } from '../core/address.ts';
 import { InputError, messageOf } from '../core/problem.ts';
-
-export interface Address {
-  host: string;
-  port: number;
-}
 
 /** Lets a parser of settings read a flag, so that its error names the flag. */
 export function flagValue<T>(parse: (text: string) => T): (text: string) => T {
@@ -32,10 +27,6 @@ export function parseAddress(text: string): Address {
   const [, host = '127.0.0.1', port] = /^(?:https?:\/\/)?(?:(\[[^\]]+\]|[^:/\s]+):)?(\d+)\/?$/.exec(text) ?? [];
   if (port === undefined) throw new InputError('It is not an address', 'Write HOST:PORT, as in 127.0.0.1:7070.');
   return { host: host.replace(/^\[|\]$/g, ''), port: parsePort(port) };
-}
-
-export function formatAddress({ host, port }: Address): string {
-  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
 /** An address that reaches a listener from this machine. */

@@ -1,5 +1,6 @@
 import { withFields } from '../core/compact.ts';
 import type { LifeCycleLookup } from '../core/dialect.ts';
+import { MINUTE } from '../core/duration.ts';
 import { type ApiObject, keyOf, kindOf } from '../core/objects.ts';
 import type { Problem } from '../core/problem.ts';
 import type { WorkloadReport } from '../core/report.ts';
@@ -109,8 +110,6 @@ export class LifeCycles implements ReconcilerHost {
   }
 }
 
-const MINUTE_MS = 60_000;
-
 /** The parts of a report that a status may show. Raw values are left out, or every poll would be a write. */
 function gistOf(report: WorkloadReport): string {
   const { decision, workload } = report;
@@ -130,6 +129,6 @@ function gistOf(report: WorkloadReport): string {
     report.startFailure,
     report.fault,
     report.originalReplicas,
-    Math.floor((report.lastActiveAt ?? 0) / MINUTE_MS),
+    Math.floor((report.lastActiveAt ?? 0) / MINUTE),
   ]);
 }

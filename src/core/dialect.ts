@@ -24,6 +24,13 @@ export interface Environment {
   shadow?: boolean;
 }
 
+export const USUAL_NAMESPACE = 'lull-system';
+export const USUAL_CLUSTER_DOMAIN = 'cluster.local';
+
+export function usualEnvironment(platform: Environment['platform'], triggers: TriggerCatalog): Environment {
+  return { platform, namespace: USUAL_NAMESPACE, clusterDomain: USUAL_CLUSTER_DOMAIN, triggers };
+}
+
 /** The present state. Every read is recorded, and the reader runs again when what it read changes. */
 export interface Lookup extends Environment {
   get(kind: KindId, namespace: string, name: string): ApiObject | undefined;

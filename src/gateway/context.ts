@@ -1,9 +1,9 @@
+import type { Address } from '../core/address.ts';
 import type { RouteTable } from '../core/route-table.ts';
 import type { WorkloadKey } from '../core/workload.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import type { Exchange } from '../ports/traffic.ts';
-import type { Address } from './back/dialer.ts';
 import type { Endpoints } from './back/endpoints.ts';
 import type { Splitter } from './hold/split.ts';
 import type { HeldTraffic } from './hold/traffic.ts';

@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server } from 'node:net';
+import type { Address } from '../core/address.ts';
 import type { RouteTable } from '../core/route-table.ts';
 import type { WorkloadKey } from '../core/workload.ts';
 import type { Cancel, Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import type { Doors, Exchange } from '../ports/traffic.ts';
-import { type Address, type Greeting, TCP_KEEPALIVE_MS } from './back/dialer.ts';
+import { type Greeting, TCP_KEEPALIVE_MS } from './back/dialer.ts';
 import { Endpoints } from './back/endpoints.ts';
 import type { Context, Way } from './context.ts';
 import type { Connection } from './front/connection.ts';

@@ -1,6 +1,6 @@
 import type { Observer } from '../controller/announcer.ts';
 import { Controller } from '../controller/controller.ts';
-import type { Environment } from '../core/dialect.ts';
+import { usualEnvironment } from '../core/dialect.ts';
 import { RouteTable } from '../core/route-table.ts';
 import { HeldTraffic } from '../gateway/hold/traffic.ts';
 import { DIALECTS } from '../manifests/index.ts';
@@ -11,12 +11,7 @@ import type { Platform } from '../ports/platform.ts';
 import type { Triggers } from '../ports/trigger.ts';
 import { triggerCatalog } from '../triggers/catalog.ts';
 
-export const SIMULATED_ENVIRONMENT: Environment = {
-  platform: 'simulated',
-  namespace: 'lull-system',
-  clusterDomain: 'cluster.local',
-  triggers: triggerCatalog,
-};
+export const SIMULATED_ENVIRONMENT = usualEnvironment('simulated', triggerCatalog);
 
 /** The real controller and hold queue, from one start until they are killed. */
 export class SimulatedLull {

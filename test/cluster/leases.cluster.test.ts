@@ -1,9 +1,8 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { LEASES } from '../../src/platforms/kubernetes/client/resources.ts';
-import { deleteStoredMemory, readStoredMemory } from '../../src/platforms/kubernetes/memory.ts';
-import { newNamespace, noCluster, until } from './cluster.ts';
+import { readStoredMemory } from '../../src/platforms/kubernetes/memory.ts';
+import { kubectl, newNamespace, noCluster, until } from './cluster.ts';
 import { started } from './lulls.ts';
-import { rule } from './rights.ts';
 
 describe.skipIf(noCluster)('several Lulls in one cluster', () => {
   let ns: Awaited<ReturnType<typeof newNamespace>>;
@@ -89,15 +88,14 @@ describe.skipIf(noCluster)('several Lulls in one cluster', () => {
   });
 
   it('write memory side by side without losing a key', async () => {
-    const rights = [rule('', 'configmaps', 'delete')];
-    const [a, b] = await Promise.all([join({ rights }), join({ rights })]);
+    const [a, b] = await Promise.all([join(), join()]);
     const keys = Array.from({ length: 400 }, (_, i) => `w.${i}`);
     await Promise.all(keys.map((key, i) => [a, b][i % 2].platform.memory.set(key, { i })));
     await until(() => [a, b].every(({ platform }) => [...platform.memory.keys()].length === 400));
     expect(a.changedMemory.toSorted()).toEqual(keys.filter((_, i) => i % 2 === 1).sort());
-    await deleteStoredMemory(a.client, ns.name, keys.slice(1));
+    await Promise.all(keys.slice(1).map((key) => a.platform.memory.set(key, undefined)));
     expect(await readStoredMemory(a.client, ns.name)).toEqual(new Map([['w.0', { i: 0 }]]));
-    await deleteStoredMemory(a.client, ns.name);
+    await kubectl(['delete', 'configmaps', '--all', '--namespace', ns.name]);
     await until(() => b.platform.memory.get('w.0') === undefined);
   });
 

@@ -1,7 +1,8 @@
 import { expect, it } from 'vitest';
 import { workloadsNamed } from '../../src/admin/names.ts';
-import { formatAddress, parseAddress } from '../../src/cli/flags.ts';
+import { parseAddress } from '../../src/cli/flags.ts';
 import { variantsOf } from '../../src/cli/simulate/variants.ts';
+import { formatAddress } from '../../src/core/address.ts';
 import { parseCron } from '../../src/core/cron/expression.ts';
 import { parseDuration } from '../../src/core/duration.ts';
 import { parseFormula } from '../../src/core/formula/formula.ts';

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { API, type ErrorView, type VersionView } from '../../admin/api.ts';
 import { TOKEN_HEADER } from '../../admin/guard.ts';
+import { USUAL_NAMESPACE } from '../../core/dialect.ts';
 import { SECOND } from '../../core/duration.ts';
 import type { ApiObject } from '../../core/objects.ts';
 import { InputError, messageOf } from '../../core/problem.ts';
@@ -34,7 +35,6 @@ interface LullPod extends ApiObject {
 
 /** Gateways know only their own share of the load, and never lead. */
 const DECIDERS = 'app.kubernetes.io/name=lull,app.kubernetes.io/component in (all,controller,shadow)';
-const USUAL_NAMESPACE = 'lull-system';
 const LOOK_TIMEOUT_MS = 10 * SECOND;
 /** An election takes a moment. */
 const LEADER_WITHIN_MS = 5 * SECOND;

@@ -1,7 +1,7 @@
 import type { VersionView } from '../../admin/api.ts';
+import { type Address, formatAddress } from '../../core/address.ts';
 import { InputError, messageOf } from '../../core/problem.ts';
 import { EXIT, Exit } from '../exit.ts';
-import { type Address, formatAddress } from '../flags.ts';
 import { readSigns } from '../home.ts';
 import { DEFAULT_ADMIN } from '../serve/options.ts';
 import { ask, directLine, type Line } from './client.ts';

@@ -1,4 +1,4 @@
-import type { Environment } from '../../core/dialect.ts';
+import { usualEnvironment } from '../../core/dialect.ts';
 import { MultiMap } from '../../core/multi-map.ts';
 import { describeRef, keyOf } from '../../core/objects.ts';
 import { isError, type Problem } from '../../core/problem.ts';
@@ -46,12 +46,7 @@ export interface CheckReport {
 
 export async function check(files: ManifestSet, options: CheckOptions): Promise<CheckReport> {
   const { platform, clock } = options;
-  const environment: Environment = {
-    platform,
-    namespace: 'lull-system',
-    clusterDomain: 'cluster.local',
-    triggers: triggerCatalog,
-  };
+  const environment = usualEnvironment(platform, triggerCatalog);
   const { objects, workloads, routes, problems } = translateAll(files.manifests, environment);
   const readings = options.connect ? await (await import('./connect.ts')).readTriggers(workloads, clock) : undefined;
   const present = new Set(objects.map(keyOf));

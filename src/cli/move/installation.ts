@@ -1,3 +1,4 @@
+import { USUAL_NAMESPACE } from '../../core/dialect.ts';
 import { SECOND } from '../../core/duration.ts';
 import { type ApiObject, refOf } from '../../core/objects.ts';
 import { InputError } from '../../core/problem.ts';
@@ -20,7 +21,6 @@ import { eventually, type Move } from './move.ts';
 
 // Lull's own objects, in its own namespace.
 
-const USUAL_NAMESPACE = 'lull-system';
 const OWN = { labelSelector: 'app.kubernetes.io/name=lull' };
 const STORED = { labelSelector: STORE_LABEL };
 const LEASE_SECONDS = 15;

@@ -1,4 +1,5 @@
 import type { WatchedKind } from '../../core/dialect.ts';
+import { USUAL_CLUSTER_DOMAIN } from '../../core/dialect.ts';
 import { type ApiObject, keyOf, kindOf } from '../../core/objects.ts';
 import { DIALECTS } from '../../manifests/index.ts';
 import { KNATIVE_NAMESPACE } from '../../manifests/knative/kinds.ts';
@@ -60,7 +61,7 @@ export async function readPresent(move: Move, reading: Reading = {}): Promise<Tr
   return translateAll([...objects.values()], {
     platform: 'kubernetes',
     namespace: move.lullNamespace,
-    clusterDomain: 'cluster.local',
+    clusterDomain: USUAL_CLUSTER_DOMAIN,
     triggers: triggerCatalog,
   });
 }

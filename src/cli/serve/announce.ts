@@ -1,5 +1,5 @@
+import { formatAddress } from '../../core/address.ts';
 import type { Log } from '../../ports/log.ts';
-import { formatAddress } from '../flags.ts';
 import type { LocalLull } from './local.ts';
 
 /** The line that scripts wait for. `url` is something to try, if there is one. */

@@ -1,5 +1,6 @@
 import { networkInterfaces } from 'node:os';
 import { Controller } from '../../controller/controller.ts';
+import { formatAddress } from '../../core/address.ts';
 import { describeRef } from '../../core/objects.ts';
 import { isError, type Problem, sentenceOf } from '../../core/problem.ts';
 import { RouteTable } from '../../core/route-table.ts';
@@ -15,7 +16,7 @@ import type { Doors } from '../../ports/traffic.ts';
 import { triggerCatalog } from '../../triggers/catalog.ts';
 import { createTriggers } from '../../triggers/open.ts';
 import { EXIT } from '../exit.ts';
-import { formatAddress, reachable } from '../flags.ts';
+import { reachable } from '../flags.ts';
 import { createLog } from '../log.ts';
 import { systemClock as clock } from '../system-clock.ts';
 import { startAdmin } from './admin.ts';

@@ -1,4 +1,5 @@
 import { Command, Option } from 'commander';
+import { USUAL_CLUSTER_DOMAIN } from '../../core/dialect.ts';
 import { parseDuration } from '../../core/duration.ts';
 import type { Member } from '../../ports/membership.ts';
 import { collect, flagValue, parsePort } from '../flags.ts';
@@ -41,7 +42,7 @@ export function controllerCommand(): Command {
     .option('--advertise-address <ip>', `${advertise} (default: this machine's own)`)
     .addOption(role.choices(['all', 'controller', 'gateway']).default('all'))
     .option('--shadow', 'decide and report, but write nothing and take no traffic')
-    .option('--cluster-domain <domain>', "the end of Services' full names", 'cluster.local')
+    .option('--cluster-domain <domain>', "the end of Services' full names", USUAL_CLUSTER_DOMAIN)
     .option('--internal-port <port>', 'as --port, but it also serves cluster-local routes', port, 8081)
     .option('--peer-port <port>', 'where gateways report to the leader', port, 7071)
     .option('--relay-port <port>', 'where gateways hand over requests for a workload with a limit', port, 7072)

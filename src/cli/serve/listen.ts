@@ -1,5 +1,5 @@
+import { type Address, formatAddress } from '../../core/address.ts';
 import { EXIT, Exit } from '../exit.ts';
-import { type Address, formatAddress } from '../flags.ts';
 
 /** Puts a failure to listen in plain words. `flag` is what sets the address. */
 export async function listening<T>(address: Address, flag: string, listen: () => Promise<T>): Promise<T> {

@@ -1,7 +1,8 @@
 import { isLoopback } from '../../admin/guard.ts';
 import type { Observer } from '../../controller/announcer.ts';
 import { Controller } from '../../controller/controller.ts';
-import type { Environment } from '../../core/dialect.ts';
+import { type Address, formatAddress } from '../../core/address.ts';
+import { usualEnvironment } from '../../core/dialect.ts';
 import { SECOND } from '../../core/duration.ts';
 import type { Manifest } from '../../core/objects.ts';
 import { RouteTable } from '../../core/route-table.ts';
@@ -16,7 +17,7 @@ import type { Doors } from '../../ports/traffic.ts';
 import { triggerCatalog } from '../../triggers/catalog.ts';
 import { createTriggers } from '../../triggers/open.ts';
 import { EXIT } from '../exit.ts';
-import { type Address, formatAddress, reachable } from '../flags.ts';
+import { reachable } from '../flags.ts';
 import { lineWriter } from '../log.ts';
 import { systemClock as clock } from '../system-clock.ts';
 import { type RunningAdmin, startAdmin } from './admin.ts';
@@ -29,12 +30,7 @@ import { stopRequested } from './shutdown.ts';
 /** How long requests may take to finish after Ctrl-C. A second Ctrl-C ends them at once. */
 export const STOP_GRACE_MS = 10 * SECOND;
 
-export const PROCESS_ENVIRONMENT: Environment = {
-  platform: 'process',
-  namespace: 'lull-system',
-  clusterDomain: 'cluster.local',
-  triggers: triggerCatalog,
-};
+export const PROCESS_ENVIRONMENT = usualEnvironment('process', triggerCatalog);
 
 export interface LocalPlan {
   command: 'run' | 'up';

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
-import { type Address, flagValue, parseAddress, parsePort } from '../flags.ts';
+import type { Address } from '../../core/address.ts';
+import { flagValue, parseAddress, parsePort } from '../flags.ts';
 import { LOG_FORMATS, LOG_LEVELS, type LogOptions } from '../log.ts';
 
 export interface ServeOptions extends LogOptions {

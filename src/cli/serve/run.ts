@@ -1,9 +1,9 @@
+import { formatAddress } from '../../core/address.ts';
 import type { Manifest } from '../../core/objects.ts';
 import { InputError, isError, sentenceOf } from '../../core/problem.ts';
 import { entranceKey } from '../../core/route.ts';
 import { SETTING_PREFIX } from '../../manifests/native/settings.ts';
 import { translateAll } from '../../manifests/translate-all.ts';
-import { formatAddress } from '../flags.ts';
 import { defaultStateDir } from '../home.ts';
 import { createLog } from '../log.ts';
 import { announce } from './announce.ts';

@@ -1,11 +1,7 @@
 import { connect, isIP, type Socket } from 'node:net';
+import type { Address } from '../../core/address.ts';
 import type { Clock } from '../../ports/clock.ts';
 import { ignore } from '../context.ts';
-
-export interface Address {
-  host: string;
-  port: number;
-}
 
 export interface Waiter {
   connected(socket: Socket): void;

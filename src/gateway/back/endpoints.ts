@@ -1,4 +1,5 @@
-import { type Address, type DialContext, Dialer, type DialPlan, type Greeting, type Waiter } from './dialer.ts';
+import type { Address } from '../../core/address.ts';
+import { type DialContext, Dialer, type DialPlan, type Greeting, type Waiter } from './dialer.ts';
 import { Http1Pool } from './http1-pool.ts';
 import { Http2Pool } from './http2-pool.ts';
 

@@ -165,19 +165,3 @@ export async function readStoredMemory(client: KubeClient, namespace: string): P
   }
   return memory;
 }
-
-/** Deletes these keys, or with none given the ConfigMaps themselves. */
-export async function deleteStoredMemory(
-  client: KubeClient,
-  namespace: string,
-  keys?: readonly string[],
-): Promise<void> {
-  const shards = await client.list<Shard>(pathOf(CONFIG_MAPS, namespace), QUERY);
-  const deleting = shards.map(({ metadata, data = {} }) => {
-    if (!keys) return client.delete(CONFIG_MAPS, metadata);
-    const gone = keys.filter((key) => Object.hasOwn(data, key)).map((key) => [key, null]);
-    const path = pathOf(CONFIG_MAPS, namespace, metadata.name);
-    return gone.length > 0 && client.patch(path, 'merge', { data: Object.fromEntries(gone) });
-  });
-  await Promise.all(deleting);
-}

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { request } from 'node:http';
-import { connect, isIPv6, type Socket } from 'node:net';
+import { connect, type Socket } from 'node:net';
+import { formatAddress } from '../../core/address.ts';
 import { messageOf } from '../../core/problem.ts';
 import { isOutOfFiles } from '../../core/shortage.ts';
 import type { Cancel } from '../../ports/clock.ts';
@@ -57,7 +58,7 @@ function dial(check: NetworkCheck, onConnect: () => void, settle: Settle): Cance
     if (socket.localPort === check.port && socket.localAddress === socket.remoteAddress) return settle('not listening');
     onConnect();
     if (check.type === 'tcp') return settle();
-    const authority = `${isIPv6(check.host) ? `[${check.host}]` : check.host}:${check.port}`;
+    const authority = formatAddress(check);
     const ask =
       check.type === 'http' ? askHttp(socket, authority, check) : askGrpcHealth(socket, authority, check.service);
     ask.then(settle, settle);

@@ -1,4 +1,4 @@
-import { isIPv6 } from 'node:net';
+import { formatAddress } from '../../core/address.ts';
 import { messageOf } from '../../core/problem.ts';
 import { type Entrance, entranceKey } from '../../core/route.ts';
 import type { Cancel, Clock } from '../../ports/clock.ts';
@@ -78,7 +78,7 @@ export class LocalEntrances {
       if (this.#doors.get(key) !== door) return opened?.close();
       if (!opened) continue;
       door.shut = () => opened.close();
-      door.address = `${isIPv6(bind) ? `[${bind}]` : bind}:${opened.port}`;
+      door.address = formatAddress({ host: bind, port: opened.port });
       state.set(PREFIX + key, opened.port);
       log.info('listening for a TCP service', { service: key, address: door.address });
       for (const user of door.users) user();

@@ -1,12 +1,8 @@
 import { isIPv6 } from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
+import type { Address } from '../../core/address.ts';
 import { InputError } from '../../core/problem.ts';
 import { isPort, key, splitList } from '../frame/keys.ts';
-
-export interface Address {
-  host: string;
-  port: number;
-}
 
 export function parseHost(text: string): string {
   const bare = text.replace(/^\[(.*)\]$/, '$1');
@@ -27,10 +23,6 @@ export function parseAddress(text: string, defaultPort?: number): Address {
     return { host: parseHost(text.slice(0, colon)), port: parsePort(text.slice(colon + 1)) };
   if (defaultPort === undefined) throw new InputError('it has no port', 'Write host:port.');
   return { host: parseHost(text), port: defaultPort };
-}
-
-export function formatAddress({ host, port }: Address): string {
-  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
 export function parseUrl(text: string, schemes: readonly string[]): URL {

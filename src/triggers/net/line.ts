@@ -1,8 +1,8 @@
 import { once, setMaxListeners } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import { type ConnectionOptions, connect as connectTls } from 'node:tls';
+import type { Address } from '../../core/address.ts';
 import type { Clock } from '../../ports/clock.ts';
-import type { Address } from './address.ts';
 import type { AddressGuard } from './guard.ts';
 
 export const LARGEST_REPLY = 8 * 1024 * 1024;

@@ -1,8 +1,9 @@
+import { formatAddress } from '../../core/address.ts';
 import { defineTrigger } from '../frame/define.ts';
 import { AUTH_METADATA, count, flag, key, positiveCount, text } from '../frame/keys.ts';
 import { dig, itemsAt, numberAt, parseJson } from '../frame/reply.ts';
 import { HttpClient } from '../http/client.ts';
-import { formatAddress, parseAddress, parseUrl } from '../net/address.ts';
+import { parseAddress, parseUrl } from '../net/address.ts';
 import { firstThatWorks } from '../net/first.ts';
 import { certificateKeys } from '../net/tls.ts';
 

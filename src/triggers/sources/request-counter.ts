@@ -1,3 +1,4 @@
+import { formatAddress } from '../../core/address.ts';
 import { InputError } from '../../core/problem.ts';
 import type { Replica } from '../../core/report.ts';
 import { defineTrigger } from '../frame/define.ts';
@@ -5,7 +6,6 @@ import { key, port, text } from '../frame/keys.ts';
 import { parseJson, sum } from '../frame/reply.ts';
 import { HttpClient } from '../http/client.ts';
 import { valuesOf } from '../http/exposition.ts';
-import { formatAddress } from '../net/address.ts';
 import { askEach } from '../net/each.ts';
 
 const REPLICAS_AT_ONCE = 16;

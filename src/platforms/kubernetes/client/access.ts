@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { formatAddress } from '../../../core/address.ts';
 import { InputError } from '../../../core/problem.ts';
 import { type ClusterAccess, REREAD_MS, readNamedFile, renewing } from './credentials.ts';
 import { accessFromKubeconfig } from './kubeconfig.ts';
@@ -31,7 +32,7 @@ export async function findAccess(options: AccessOptions = {}): Promise<ClusterAc
   const read = async (name: string): Promise<string> =>
     (await readNamedFile(join(serviceAccountDir, name), `the service account's ${name}`)).trim();
   return {
-    server: `https://${host.includes(':') ? `[${host}]` : host}:${port}`,
+    server: `https://${formatAddress({ host, port })}`,
     ca: await read('ca.crt'),
     namespace: await read('namespace'),
     credentials: renewing(async () => ({ authorization: `Bearer ${await read('token')}`, goodForMs: REREAD_MS })),

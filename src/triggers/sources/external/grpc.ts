@@ -1,6 +1,6 @@
 import type { ClientHttp2Session, IncomingHttpHeaders } from 'node:http2';
 import { unescape as percentDecode } from 'node:querystring';
-import { type Address, formatAddress } from '../../net/address.ts';
+import { type Address, formatAddress } from '../../../core/address.ts';
 import { CONNECT_TIMEOUT_MS, type Connector } from '../../net/connections.ts';
 import { LARGEST_REPLY, type Line, replyTooLarge } from '../../net/line.ts';
 import { type Tls, tlsOptions } from '../../net/tls.ts';

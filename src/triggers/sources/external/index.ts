@@ -1,3 +1,4 @@
+import { formatAddress } from '../../../core/address.ts';
 import { MINUTE, SECOND } from '../../../core/duration.ts';
 import type { TriggerSpec } from '../../../core/signal.ts';
 import type { TriggerContext } from '../../frame/context.ts';
@@ -6,7 +7,7 @@ import { AUTH, flag, key, text } from '../../frame/keys.ts';
 import { load } from '../../frame/load.ts';
 import { once } from '../../frame/once.ts';
 import { sum } from '../../frame/reply.ts';
-import { formatAddress, parseAddress } from '../../net/address.ts';
+import { parseAddress } from '../../net/address.ts';
 import type { Lease } from '../../net/connections.ts';
 import { certificateKeys } from '../../net/tls.ts';
 import { type GrpcChannel, GrpcError, grpcConnector, UNIMPLEMENTED } from './grpc.ts';

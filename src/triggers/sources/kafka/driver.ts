@@ -1,7 +1,8 @@
 import type { Admin, SASLOptions } from 'kafkajs';
+import { type Address, formatAddress } from '../../../core/address.ts';
 import { READ_TIMEOUT_MS } from '../../frame/limits.ts';
 import { load } from '../../frame/load.ts';
-import { type Address, formatAddress, parseHost } from '../../net/address.ts';
+import { parseHost } from '../../net/address.ts';
 import { CONNECT_TIMEOUT_MS, type Connector } from '../../net/connections.ts';
 import { secureContextOf, type Tls, tlsOptions } from '../../net/tls.ts';
 import type { Partition } from './lag.ts';

@@ -1,10 +1,11 @@
+import { formatAddress } from '../../../core/address.ts';
 import { InputError } from '../../../core/problem.ts';
 import { defineTrigger } from '../../frame/define.ts';
 import { choice, flag, number, positive, text } from '../../frame/keys.ts';
 import { largest, sum } from '../../frame/reply.ts';
 import { checkHttpAuth, httpAuth, httpAuthKeys } from '../../http/auth.ts';
 import { HttpClient } from '../../http/client.ts';
-import { formatAddress, url } from '../../net/address.ts';
+import { url } from '../../net/address.ts';
 import { askEach } from '../../net/each.ts';
 import { extractor, FORMATS } from './formats.ts';
 

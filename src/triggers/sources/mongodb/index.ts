@@ -1,7 +1,8 @@
+import { formatAddress } from '../../../core/address.ts';
 import { InputError } from '../../../core/problem.ts';
 import { defineTrigger } from '../../frame/define.ts';
 import { AUTH, AUTH_METADATA, choice, key, number, port, positive, type Settings, text } from '../../frame/keys.ts';
-import { formatAddress, host } from '../../net/address.ts';
+import { host } from '../../net/address.ts';
 import { certificateKeys, checkCertificates, tlsOf, tlsSwitch } from '../../net/tls.ts';
 import { mongoConnector } from './driver.ts';
 import { type MongoUri, parseMongoUri } from './uri.ts';

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
+import type { Address } from '../../../core/address.ts';
 import { MultiMap } from '../../../core/multi-map.ts';
-import type { Address } from '../../net/address.ts';
 import type { Connector } from '../../net/connections.ts';
 import type { Line } from '../../net/line.ts';
 import { type Tls, tlsOptions } from '../../net/tls.ts';

@@ -1,7 +1,8 @@
+import type { Address } from '../../../core/address.ts';
 import type { TriggerSpec } from '../../../core/signal.ts';
 import { ANYWHERE, AUTH, count, type Draft, flag, METADATA_ENV_AUTH, text } from '../../frame/keys.ts';
 import type { Review } from '../../frame/resolve.ts';
-import { type Address, listOf, parseAddress, parseHost, parsePort } from '../../net/address.ts';
+import { listOf, parseAddress, parseHost, parsePort } from '../../net/address.ts';
 import { certificateKeys, checkCertificates, tlsSwitch } from '../../net/tls.ts';
 
 export const connectionKeys = {

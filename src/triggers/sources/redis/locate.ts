@@ -1,10 +1,11 @@
+import { type Address, formatAddress } from '../../../core/address.ts';
 import { SECOND } from '../../../core/duration.ts';
 import type { Sample } from '../../../core/observation.ts';
 import type { TriggerContext } from '../../frame/context.ts';
 import type { Reader } from '../../frame/define.ts';
 import { nudger } from '../../frame/nudge.ts';
 import { withDeadline } from '../../net/abort.ts';
-import { type Address, formatAddress, parseAddress, parseHost, parsePort } from '../../net/address.ts';
+import { parseAddress, parseHost, parsePort } from '../../net/address.ts';
 import type { Lease } from '../../net/connections.ts';
 import { firstThatWorks } from '../../net/first.ts';
 import { tlsOf } from '../../net/tls.ts';

@@ -1,7 +1,8 @@
 import { unescape as percentDecode } from 'node:querystring';
+import type { Address } from '../../../core/address.ts';
 import { InputError } from '../../../core/problem.ts';
 import { oneOf } from '../../frame/keys.ts';
-import { type Address, parseAddress } from '../../net/address.ts';
+import { parseAddress } from '../../net/address.ts';
 
 const TLS_MODES = ['false', 'true', 'skip-verify', 'preferred'] as const;
 /** They choose how text and times are decoded, and the result is a number. */

@@ -1,7 +1,8 @@
 import { unescape as percentDecode } from 'node:querystring';
+import type { Address } from '../../../core/address.ts';
 import { InputError } from '../../../core/problem.ts';
 import { oneOf } from '../../frame/keys.ts';
-import { type Address, parseAddress, parseHost, parsePort } from '../../net/address.ts';
+import { parseAddress, parseHost, parsePort } from '../../net/address.ts';
 
 export const SSL_MODES = ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'] as const;
 const SESSIONS = ['any', 'read-write', 'primary', 'read-only', 'standby', 'prefer-standby'] as const;

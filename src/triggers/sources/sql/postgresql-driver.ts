@@ -1,8 +1,8 @@
 import type { Socket } from 'node:net';
 import type { Client } from 'pg';
+import type { Address } from '../../../core/address.ts';
 import { messageOf } from '../../../core/problem.ts';
 import { load } from '../../frame/load.ts';
-import type { Address } from '../../net/address.ts';
 import type { Connector } from '../../net/connections.ts';
 import { firstThatWorks } from '../../net/first.ts';
 import type { Line } from '../../net/line.ts';
