@@ -64,7 +64,11 @@ export class Scaler {
   act(state: ReplicaSetState, decision: Decision, doubted: boolean): void {
     const shrink = this.#shrink;
     if (shrink?.to === decision.replicas && !shrink.isOutdated(state)) this.#writeOffer(shrink);
-    else if (decision.replicas < state.desired) this.#beginShrink(state.desired, decision, doubted);
+    else if (shrink && decision.replicas > shrink.to && decision.replicas < state.desired) {
+      // That decision grew a count that was never reached. To shrink from the true one, it must be made from there.
+      this.callOff();
+      this.#owner.stir();
+    } else if (decision.replicas < state.desired) this.#beginShrink(state.desired, decision, doubted);
     else {
       this.callOff();
       if (decision.replicas > state.desired) this.raise(state.desired, decision.replicas, () => causeOf(decision));
@@ -95,8 +99,6 @@ export class Scaler {
   }
 
   #beginShrink(from: number, decision: Decision, doubted: boolean): void {
-    // Going less far than before frees replicas that requests may be waiting for.
-    if (this.#shrink && decision.replicas > this.#shrink.to) this.callOff();
     this.#shrink = new Shrink(this.#context, {
       workload: this.#owner.workload,
       set: this.#set,

@@ -56,6 +56,19 @@ describe('a workload that is first seen running', () => {
 });
 
 describe('a drain', () => {
+  it('whose schedule ends does not turn into a shrink for lack of load, in the first minute', async () => {
+    const scaled = scaledObject('web', 'minReplicaCount: 2');
+    scaled.metadata.annotations = { 'lull.dev/schedule': '01:00-02:00 UTC max=0' };
+    const rig = await rigOf([deployment('web', undefined, 3), scaled], { triggers: answering({ value: 0 }) });
+    for (const _ of [1, 2, 3]) rig.request(MINUTE);
+    for (const _ of ['begins', 'ends']) {
+      rig.clock.jumpWall(HOUR);
+      rig.controller.freshReport(WEB);
+      await rig.clock.advance(100);
+    }
+    expect(rig.controller.report(WEB).decision.replicas).toBe(3);
+  });
+
   it('chooses again when a replica crashes and its successor takes work', async () => {
     const rig = await rigOf([deployment('web', {}, 3)]);
     const long = [rig.request(MINUTE), rig.request(MINUTE), rig.request(MINUTE)];
