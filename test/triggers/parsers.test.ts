@@ -6,7 +6,7 @@ import { parseSeries, valuesOf } from '../../src/triggers/http/exposition.ts';
 import { parseAddress } from '../../src/triggers/net/address.ts';
 import { definitionOf } from '../../src/triggers/sources/index.ts';
 import { parsePartitions } from '../../src/triggers/sources/kafka/keys.ts';
-import { follow, parsePath } from '../../src/triggers/sources/metrics-api/path.ts';
+import { follow, LONGEST_PATH, parsePath } from '../../src/triggers/sources/metrics-api/path.ts';
 import { parseMongoUri } from '../../src/triggers/sources/mongodb/uri.ts';
 import { decodeReply, encodeCommand } from '../../src/triggers/sources/redis/resp.ts';
 import { parseMysqlDsn } from '../../src/triggers/sources/sql/mysql-dsn.ts';
@@ -54,6 +54,13 @@ describe('each parser gives a result or an InputError', () => {
     fc.assert(fc.property(damaged(good), attempt), RUNS);
     for (const filler of [' ', 'a', '\\', '@', '#(', '*1\r\n', 'a='])
       attempt(good.slice(0, 12) + filler.repeat(100_000));
+  });
+
+  it('and a path of the greatest length is refused without trying every way to split its spaces', () => {
+    const path = `#(a=${' '.repeat(LONGEST_PATH - 5)}x`;
+    // A cubic search takes a second for each, and so would never finish.
+    for (let times = 0; times < 1000; times++) expect(() => parsePath(path)).toThrow(InputError);
+    expect(follow([{ a: 'x', n: 1 }], parsePath('#(a ==  "x" ).n'))).toBe(1);
   });
 
   it('and no value of any key makes the catalog throw', () => {

@@ -12,7 +12,7 @@ type Step =
 /** Runs of steps, parted by `|`. A step that gives a list applies the rest of its run to each item. */
 export type Path = Step[][];
 
-const QUERY = /#\(((?:[^=!<>%()"\\]|\\.)*)(==?|!=|<=?|>=?)\s*("(?:[^"\\]|\\.)*"|[^()"]*)\s*\)(#?)/sy;
+const QUERY = /#\(((?:[^=!<>%()"\\]|\\.)*)(==?|!=|<=?|>=?)(\s*"(?:[^"\\]|\\.)*"\s*|[^()"]*)\)(#?)/sy;
 const KEY = /(?:[^.|\\]|\\.)+/sy;
 
 function unsupported(): InputError {
@@ -27,9 +27,10 @@ const unescaped = (text: string): string => text.replace(/\\(.)/gs, '$1');
 function stepAt(text: string, at: number): [Step, length: number] {
   QUERY.lastIndex = at;
   KEY.lastIndex = at;
-  const [query, inner = '', operator = '', written = '', all] = QUERY.exec(text) ?? [];
+  const [query, inner = '', operator = '', spaced = '', all] = QUERY.exec(text) ?? [];
   if (query) {
-    const operand = written.startsWith('"') ? unescaped(written.slice(1, -1)) : written.trim();
+    const written = spaced.trim();
+    const operand = written.startsWith('"') ? unescaped(written.slice(1, -1)) : written;
     const path = inner.trim() ? parsePath(inner.trim()) : [];
     return [{ kind: 'query', path, operator, operand, all: all === '#' }, query.length];
   }
