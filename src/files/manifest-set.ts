@@ -3,6 +3,7 @@ import { describeRef, isRecord, keyOf, keyOfRef, type Manifest, namespaceOf, typ
 import { type FieldPath, isError, type Problem } from '../core/problem.ts';
 import { type Diagnostic, describePlace } from './diagnostic.ts';
 import { normalise } from './encoding.ts';
+import { HeapRoom } from './heap-room.ts';
 import { MOST_ALIASED_VALUES, MOST_DIAGNOSTICS_PER_FILE } from './limits.ts';
 import { Document, type Source, sourcesOf } from './source.ts';
 import { type Remark, readYaml, YamlError } from './yaml-value.ts';
@@ -13,6 +14,12 @@ type Fields = Record<string, unknown>;
 const NAME = /^(?!\.\.?$)[^\s/\\%\p{Cc}]{1,253}$/u;
 const NAMESPACE = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
+const TOO_DENSE = {
+  severity: 'error',
+  message: "It has more values than fit in Node's heap",
+  fix: 'Split its largest document, or raise --max-old-space-size in NODE_OPTIONS.',
+} as const;
+
 /** What some files hold, and where each value in them is. */
 export class ManifestSet {
   /** Every file that was read. */
@@ -21,6 +28,7 @@ export class ManifestSet {
   readonly scenarios: Document[] = [];
   /** What is wrong with the files themselves. */
   readonly diagnostics: Diagnostic[] = [];
+  readonly #room = new HeapRoom();
   readonly #documents = new Map<string, Document<Manifest>>();
 
   get manifests(): Manifest[] {
@@ -49,13 +57,18 @@ export class ManifestSet {
   add(file: string, written: string, inFolder = false): void {
     this.files.push(file);
     const text = normalise(written);
-    const budget = { aliased: MOST_ALIASED_VALUES + text.length };
+    const mostAliased = Math.min(MOST_ALIASED_VALUES + text.length, this.#room.values / 2);
+    const budget = { aliased: mostAliased };
     const enough = this.diagnostics.length + MOST_DIAGNOSTICS_PER_FILE;
     for (const source of sourcesOf(file, text)) {
       const tell = (severity: Diagnostic['severity'], { offset, ...words }: Remark): void => {
         if (severity === 'warning' && this.diagnostics.length >= enough) return;
         this.diagnostics.push({ severity, ...words, place: source.placeAt(offset) });
       };
+      if (!this.#room.admit(source.text)) {
+        this.diagnostics.push({ ...TOO_DENSE, place: { file } });
+        break;
+      }
       try {
         this.#take(readYaml(source.text, { budget, warn: (remark) => tell('warning', remark) }), source, [], inFolder);
       } catch (error) {
@@ -65,9 +78,10 @@ export class ManifestSet {
       if (this.diagnostics.length > enough && this.failed) {
         const message = `It has over ${MOST_DIAGNOSTICS_PER_FILE} problems, so the rest of it was not read`;
         this.diagnostics.push({ severity: 'error', message, place: { file } });
-        return;
+        break;
       }
     }
+    this.#room.keep(mostAliased - budget.aliased);
   }
 
   #take(value: unknown, source: Source, at: FieldPath, lenient: boolean): void {
