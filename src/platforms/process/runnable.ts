@@ -1,6 +1,7 @@
 import { isRecord, kindOf, type Manifest, namespaceOf } from '../../core/objects.ts';
 import type { FieldPath, Finding, Problem } from '../../core/problem.ts';
 import { type Fields, fieldsOf } from '../local/merge.ts';
+import { countOf, hasReplicas } from '../local/object-forms.ts';
 import { podField } from './environment.ts';
 import { type Container, containerSchema, mainContainerIndex } from './pod-schema.ts';
 import { MOST_REPLICAS, PORT_PLACEHOLDER, portNamesOf } from './program.ts';
@@ -42,20 +43,25 @@ export function checkRunnable(manifests: readonly Manifest[]): Problem[] {
     const { apiVersion, kind, metadata } = manifest;
     const object = { apiVersion, kind, namespace: namespaceOf(manifest), name: metadata.name, uid: metadata.uid ?? '' };
     const pod = path.reduce<Fields>((fields, key) => fieldsOf(fields[key]), manifest);
-    return [...under(path, checkPod(pod)), ...under(['spec'], checkSpec(fieldsOf(manifest.spec)))].map((finding) => ({
+    return [...under(path, checkPod(pod)), ...under(['spec'], checkSpec(manifest))].map((finding) => ({
       ...finding,
       object,
     }));
   });
 }
 
-function checkSpec(spec: Fields): Finding[] {
+function checkSpec(manifest: Manifest): Finding[] {
+  const spec = fieldsOf(manifest.spec);
   const findings = ignored(spec, {
     volumeClaimTemplates: IGNORED_IN_POD.volumes,
     minReadySeconds: 'A replica gets requests as soon as it is ready.',
     paused: 'An edit to the template rolls over at once.',
   });
-  if (typeof spec.replicas !== 'number' || spec.replicas <= MOST_REPLICAS) return findings;
+  const count = countOf(manifest);
+  if (count === undefined && hasReplicas(manifest) && (spec.replicas ?? undefined) !== undefined) {
+    return [...findings, warning(['replicas'], 'This is not a count, so it is taken as 1', 'Write a whole number.')];
+  }
+  if ((count ?? 0) <= MOST_REPLICAS) return findings;
   return [...findings, warning(['replicas'], `At most ${MOST_REPLICAS} replicas run locally`, 'Lower the count.')];
 }
 

@@ -20,6 +20,11 @@ describe('checkRunnable', () => {
     expect(found({ apiVersion: 'v1', kind: 'Service', metadata: { name: 'web' } })).toEqual([]);
   });
 
+  it.each(['two', -1, 1.5, '100000'])('warns of %j replicas', (replicas) => {
+    const manifest = deployment({});
+    expect(found({ ...manifest, spec: { ...manifest.spec, replicas } })).toEqual(['warning spec.replicas']);
+  });
+
   it('wants a command in every kind that has a pod', () => {
     const { spec, metadata } = deployment({ command: undefined, args: ['x'] });
     const knative = { apiVersion: 'serving.knative.dev/v1', kind: 'Service', metadata, spec };
