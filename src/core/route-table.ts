@@ -123,7 +123,7 @@ export class RouteTable {
   #trespassesByPort(route: Route): Problem[] {
     return portClaimsOf(route).flatMap(([slot, claim]) => {
       const entries = this.#slots.get(slot) ?? [];
-      const holder = entries.find((entry) => entry.claim?.kind === 'service');
+      const holder = entries.find(isOwnName);
       const isToldAlready = trespasses({ route }, this.#slots.get(hostSlot(claim.name, claim.tls)) ?? []);
       return holder && trespasses({ route }, entries) && !isToldAlready
         ? [contestProblem({ route, claim }, holder, false)]
@@ -236,9 +236,11 @@ function matchSignature({ match }: Route): string {
   return JSON.stringify([prefixOf(match), (match?.headers ?? []).map(({ name, value }) => `${name}=${value}`).sort()]);
 }
 
+const isOwnName = ({ claim }: Entry): boolean => claim?.kind === 'service' || claim?.own === true;
+
 /** No path, header or port lets one namespace take part of another's Service name. */
 function trespasses({ route }: Pick<Entry, 'route'>, entries: readonly Entry[]): boolean {
-  const holder = entries.find(({ claim }) => claim?.kind === 'service');
+  const holder = entries.find(isOwnName);
   return holder !== undefined && holder.route.owner.namespace !== route.owner.namespace;
 }
 
@@ -249,8 +251,7 @@ function contend(a: Entry, b: Entry, entries: readonly Entry[]): boolean {
 
 /** A stand-in keeps its Service's name from other namespaces, but gives way within its own. */
 function ranked(entries: Entry[]): Entry[] {
-  const isOwn = ({ claim, route }: Entry): number =>
-    Number(claim?.kind === 'service' && route.owner.strength === 'explicit');
+  const isOwn = (entry: Entry): number => Number(isOwnName(entry) && entry.route.owner.strength === 'explicit');
   entries.sort(
     (a, b) =>
       isOwn(b) - isOwn(a) || compareClaimants(a.route.owner, b.route.owner) || (a.route.id < b.route.id ? -1 : 1),
@@ -284,7 +285,7 @@ function portClaimsOf({ hosts }: Route): [slot: string, claim: HostClaim][] {
 function contestProblem({ route, claim }: Entry, rival: Entry, won: boolean): Problem {
   const what = claim ? `the host ${claim.name}` : `the Service ${route.entrance && entranceKey(route.entrance)}`;
   const other = describeRef(rival.route.owner);
-  const why = rival.claim?.kind === 'service' && claim?.kind === 'custom' ? 'whose own name it is' : 'which came first';
+  const why = isOwnName(rival) && claim?.kind === 'custom' && !claim.own ? 'whose own name it is' : 'which came first';
   return {
     severity: 'warning',
     message: won ? `${other} also claims ${what}, and gets none of its traffic` : `${what} goes to ${other}, ${why}`,

@@ -48,6 +48,8 @@ export interface HostClaim {
    * `short`: a name such as `web`, which several namespaces may have. `custom`: any other.
    */
   kind: 'service' | 'short' | 'custom';
+  /** A `custom` name that is made from its Service's, and so belongs to its namespace as a `service` name does. */
+  own?: boolean;
   /** Never answered on the external port. */
   internal?: boolean;
   /** A name for TLS that is passed through by SNI, and not for the Host header. */

@@ -74,6 +74,12 @@ describe.each(Object.entries(VAULTS))('the name of a %s Service', (_, vault) => 
   });
 });
 
+it.each(Object.entries(CLAIMS))('the public name of a Knative Service is not taken by %s', (_, claim) => {
+  const host = 'vault.bank.example.com';
+  const { answers, told } = settle([config('domain', { 'example.com': '' }), ...claim(host), ...VAULTS.Knative]);
+  expect([answers(host), told]).toEqual(['bank', expect.stringContaining(host)]);
+});
+
 it('a claim on a port is warned of for as long as the name is held', () => {
   const { routes } = keda.translate([...CLAIMS['lull.dev/hosts']('vault.bank.svc:80'), ...VAULTS.Knative]);
   const askedBy = (namespace) => ({

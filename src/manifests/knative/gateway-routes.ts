@@ -94,7 +94,7 @@ export function gatewayRoute(
     { name: `${name}.${namespace}.localhost`, kind: 'service', internal: !host },
   ];
   const claims: HostClaim[] = [
-    ...(host ? [{ name: host, kind: 'custom' } as const] : []),
+    ...(host ? [{ name: host, kind: 'custom', own: host.startsWith(`${name}.${namespace}.`) } as const] : []),
     ...(lookup.platform === 'process' ? local : []),
     ...extra.map((each): HostClaim => ({ name: each, kind: 'custom', ...(hidden && { internal: true }) })),
     ...own.map((each): HostClaim => ({ name: each, kind: 'service', internal: true })),
