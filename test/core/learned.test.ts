@@ -68,7 +68,9 @@ describe('idle: auto', () => {
     'does not wake against %j',
     (fields) => {
       const rig = hourly().at(23.2 * 3600);
-      expect(rig.set({ policy: { ...AUTO, ...fields } }).at(26 * 3600).counts).toEqual([0]);
+      rig.set({ policy: { ...AUTO, ...fields } });
+      expect(rig.decision.explain().plan).toMatch(/would wake at 23:59 UTC, but it is (paused|off at that time)\.$/);
+      expect(rig.at(26 * 3600).counts).toEqual([0]);
     },
   );
 

@@ -75,7 +75,8 @@ export function phaseAt(quiet: Quiet, now: Now, exact: boolean): Phase {
   return { state: 'asleep', changesAt: undefined };
 }
 
-export function describePlan(quiet: Quiet, now: Now): string {
+/** `bar` names what would keep the workload from waking at a wall-clock time. */
+export function describePlan(quiet: Quiet, now: Now, bar?: (wall: number) => string | undefined): string {
   const record = quiet.learned?.stored ?? EMPTY_RECORD;
   const plan = planOf(quiet, now);
   const sleeps = `it sleeps after ${formatDuration((plan[0]?.to ?? 0) * MINUTE)} of quiet`;
@@ -93,7 +94,10 @@ export function describePlan(quiet: Quiet, now: Now): string {
       : `Recent quiet gaps lasted ${lengths[0]} to ${lengths.at(-1)} min`;
   const wakeAt = plan.map(({ from }) => quiet.since + from * MINUTE - quiet.leadMs).find((at) => at > now.mono);
   if (wakeAt === undefined) return `${pattern}; ${sleeps}; no waking is planned.`;
-  const time = new Date(now.wall + (wakeAt - now.mono)).toISOString().slice(11, 16);
+  const wall = now.wall + (wakeAt - now.mono);
+  const time = new Date(wall).toISOString().slice(11, 16);
+  const barred = bar?.(wall);
+  if (barred) return `${pattern}; ${sleeps}; it would wake at ${time} UTC, but ${barred}.`;
   return `${pattern}; ${sleeps}; next waking at ${time} UTC, in ${formatDuration(Math.ceil(wakeAt - now.mono))}.`;
 }
 

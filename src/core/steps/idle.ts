@@ -1,5 +1,6 @@
 import type { Reason } from '../decision.ts';
 import { formatDuration } from '../duration.ts';
+import { wakeCount } from '../gate.ts';
 import { describePlan, type Phase, phaseAt } from '../learned/learned.ts';
 import { BEFORE_RESTART } from '../memory.ts';
 import type { IdleRule } from '../policy.ts';
@@ -51,7 +52,7 @@ function idleClock(turn: Turn, { after, firstSleepAt }: IdleRule): Phase {
     const late = memory.activity.by === BEFORE_RESTART ? (memory.notedUntil ?? 0) - (memory.lastActiveAt ?? 0) : 0;
     const quiet = { learned: memory.learned, since: memory.activity.at, leadMs: (memory.startupMs ?? 0) + late };
     phase = phaseAt(quiet, now, turn.words !== undefined);
-    turn.words?.plan(describePlan(quiet, now));
+    turn.words?.plan(describePlan(quiet, now, (wall) => barToWaking(turn, wall)));
   } else {
     phase = awakeUntil(turn, memory.activity.at + after);
   }
@@ -64,6 +65,13 @@ function idleClock(turn: Turn, { after, firstSleepAt }: IdleRule): Phase {
     recheck(turn, phase.changesAt);
   }
   return phase;
+}
+
+function barToWaking({ policy, memory }: Turn, wall: number): string | undefined {
+  if (wakeCount(policy, memory, wall) > 0) return undefined;
+  if (policy.handsOff !== undefined) return 'Lull leaves its count alone';
+  if (policy.unreachable) return 'no route leads to it';
+  return policy.pause && policy.pause.direction !== 'down' ? 'it is paused' : 'it is off at that time';
 }
 
 function awakeUntil({ now }: Turn, changesAt: number): Phase {
