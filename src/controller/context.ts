@@ -1,3 +1,4 @@
+import type { Memory } from '../core/memory.ts';
 import type { Now } from '../core/observation.ts';
 import type { WorkloadReport } from '../core/report.ts';
 import type { Need, Workload, WorkloadKey } from '../core/workload.ts';
@@ -25,6 +26,7 @@ export interface Loop extends Task {
   /** Whether it runs or is waking, so that what it needs must too. */
   readonly awake: boolean;
   readonly hasReady: boolean;
+  readonly history?: Memory | undefined;
   /** Takes a new translation. Returns false if it is too different, so that a new loop must take over. */
   update(workload: Workload): boolean;
   report(): WorkloadReport;
@@ -40,6 +42,7 @@ export interface Context extends Ports {
   /** When this Lull began to lead; monotonic. Absent while it does not. */
   leadingSince(): number | undefined;
   loop(key: WorkloadKey): Loop | undefined;
+  loops(): Iterable<Loop>;
   needsOf(key: WorkloadKey): readonly Need[];
   neededBy(key: WorkloadKey): readonly WorkloadKey[];
   /** Why lack of load can't be trusted for this workload now. */

@@ -2,7 +2,7 @@ import { decide } from '../core/decide.ts';
 import type { Decision, Gate } from '../core/decision.ts';
 import { deepEqual } from '../core/equal.ts';
 import { gateOf, wakeCount } from '../core/gate.ts';
-import { withActivity, withStartupTime, withWake } from '../core/memory.ts';
+import { type Memory, withActivity, withStartupTime, withWake } from '../core/memory.ts';
 import type { Now } from '../core/observation.ts';
 import { leavesCountAlone } from '../core/policy.ts';
 import type { Replica, WorkloadReport } from '../core/report.ts';
@@ -12,6 +12,7 @@ import { Alarm, monoAt } from './alarm.ts';
 import { Bypass } from './bypass.ts';
 import { type Context, type Loop, nowOf } from './context.ts';
 import { Faults } from './faults.ts';
+import { withInherited } from './inheritance.ts';
 import { awakeDependents, failHeld, stirDependents, stirNeeds, unreadyNeeds } from './needs.ts';
 import type { PollListener } from './poller.ts';
 import { Retirements } from './retirements.ts';
@@ -57,6 +58,10 @@ export class ReplicaLoop implements Loop, ScalerOwner, PollListener {
     this.#signals = new Signals(context, this);
     this.#alarm = new Alarm(context.clock, () => this.stir());
     this.update(workload);
+  }
+
+  get history(): Memory | undefined {
+    return this.#memory?.value;
   }
 
   update(workload: Workload): boolean {
@@ -286,6 +291,7 @@ export class ReplicaLoop implements Loop, ScalerOwner, PollListener {
     if (this.#memory && this.#memory.uid !== state.uid) this.#scaler.reset();
     this.forgetMemory();
     this.#memory = new WorkloadMemory(this.#context, state.uid);
+    this.#memory.value = withInherited(this.#memory.value, this.workload, this.#context);
     if (this.#context.shadow) this.#shadow = new Shadow(this.#context);
     if (state.declared && this.workload.policy.wakeSize === 'last')
       this.#memory.value.sizeBeforeSleep ??= state.declared;
