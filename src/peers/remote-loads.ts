@@ -28,6 +28,8 @@ export class RemoteLoads {
       const kept = before?.history.filter(({ second }) => second >= historyFrom + shift && second < firstFresh) ?? [];
       const load: RemoteLoad = { inFlight, held, work, history: [...kept, ...fresh] };
       if (lastActiveAt !== undefined) load.lastActiveAt = ours(lastActiveAt);
+      // That gateway has forgotten the workload, which this Lull has yet to do.
+      else if (before?.lastActiveAt !== undefined) load.lastActiveAt = before.inFlight > 0 ? now : before.lastActiveAt;
       if (resumed) load.resumed = sameResumption(before?.resumed, ours(resumed.at)) ?? shifted(resumed, ours);
       this.byKey.set(key, load);
     }

@@ -211,6 +211,16 @@ describe('a first report that was held up', () => {
   });
 });
 
+describe('a gateway that forgets a workload before the leader does', () => {
+  it('does not take back its last activity', () => {
+    const loads = new RemoteLoads();
+    const report = { key: WEB, inFlight: 0, held: 0, work: {}, history: [] };
+    loads.take([{ ...report, inFlight: 1, lastActiveAt: 0 }], 4000, 4000);
+    for (const now of [5000, 6000]) loads.take([report], now, now);
+    expect(loads.byKey.get(WEB).lastActiveAt).toBe(5000);
+  });
+});
+
 describe('a limit', () => {
   it('holds when two gateways start together, each alone at first', async () => {
     const mesh = new Mesh(1);
