@@ -71,6 +71,7 @@ export class KubernetesObjects implements ObjectWriter {
   /**
    * A write that was given up on can still reach the API server. So each one is conditional on the version that it
    * saw, and cannot undo a later one. After a conflict it is made anew, over what stands.
+   * A late create can still bring back an object that was made and deleted meanwhile.
    */
   async #writeOver(resource: Resource, namespace: string, name: string, write: Write): Promise<void> {
     const { client, caches } = this.#site;

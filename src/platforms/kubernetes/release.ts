@@ -92,7 +92,7 @@ async function ownEndpointsOf(client: KubeClient, service: Service): Promise<voi
     const listed = slices.some((slice) => !isLulls(slice) && readyAddressesOf(slice).length > 0);
     trustedAt = listed ? Math.min(trustedAt, client.clock.now() + SETTLE_MS) : Infinity;
     if (client.clock.now() >= trustedAt) return;
-    await pause(client.clock, LOOK_EVERY_MS);
+    await pause(client.clock, listed ? trustedAt - client.clock.now() : LOOK_EVERY_MS);
   }
 }
 
