@@ -2,6 +2,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import { LOOK_AT_WALL_MS } from '../../src/controller/wall-watch.ts';
 import { decide } from '../../src/core/decide.ts';
+import { trafficValue } from '../../src/core/demands/traffic.ts';
 import { HOUR, MINUTE } from '../../src/core/duration.ts';
 import { restoreMemory } from '../../src/core/memory.ts';
 import { NO_DAMPING } from '../../src/core/policy.ts';
@@ -208,6 +209,14 @@ describe('a first report that was held up', () => {
     loads.take(reportOf(0), 1000, 9000);
     loads.take(reportOf(8), 9000, 9005);
     expect(loads.byKey.get(WEB).history.map(({ second }) => second)).toEqual([0, 8]);
+  });
+});
+
+describe('a second of another gateway that has not ended here', () => {
+  it('does not raise the mean above the most requests that there were', () => {
+    const history = [8, 9, 10].map((second) => ({ second, concurrency: 3, arrivals: 0 }));
+    const turn = { observation: { load: { inFlight: 0, history } }, memory: {}, now: { mono: 10_500 } };
+    expect(trafficValue(turn, { metric: 'concurrency', windowMs: MINUTE })).toBe(3);
   });
 });
 

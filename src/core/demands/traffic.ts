@@ -82,6 +82,8 @@ function average({ observation: { load }, memory, now }: Turn, demand: TrafficDe
   for (let i = load.history.length - 1; i >= 0; i--) {
     const entry = load.history[i];
     if (!entry || entry.second < present - seconds) break;
+    // Another gateway's seconds can end a little ahead of ours.
+    if (entry.second >= present) continue;
     const value = demand.metric === 'rate' ? entry.arrivals : entry.concurrency;
     sum += smoothing ? value * smoothing * (1 - smoothing) ** (present - 1 - entry.second) : value;
     first = Math.min(first, entry.second);
