@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { holdWrites, SMALL_BYTES } from './batch.ts';
 import { noteLitter } from './litter.ts';
 
 /** Joins two sockets, with backpressure and half-close each way. Calls back once, when both have closed. */
@@ -26,6 +27,7 @@ export function splice(a: Socket, b: Socket, onClosed: () => void): void {
 function pour(from: Socket, to: Socket): void {
   from.on('data', (chunk: Buffer) => {
     noteLitter(chunk);
+    if (chunk.length < SMALL_BYTES) holdWrites(to);
     if (!to.write(chunk)) from.pause();
   });
   to.on('drain', () => from.resume());

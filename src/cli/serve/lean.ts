@@ -1,4 +1,5 @@
 import type { Controller } from '../../controller/controller.ts';
+import { keepTickShape } from './tick-shape.ts';
 
 /** Of Node 24. V8 complains of a flag that it does not know, so a later one is left as it is. */
 const LAST_V8_TRIED = 13;
@@ -7,6 +8,7 @@ const MANY_WORKLOADS = 2000;
 /** Loads a command that serves, with V8 set to stay small. */
 export async function loadLean<T>(load: () => Promise<T>): Promise<T> {
   if (parseInt(process.versions.v8, 10) > LAST_V8_TRIED) return load();
+  keepTickShape();
   const { setFlagsFromString } = await import('node:v8');
   // Once a flag has changed, Node's own modules are compiled anew. These two bring in most of them.
   await Promise.all([import('node:http2'), import('node:crypto')]);

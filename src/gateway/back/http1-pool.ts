@@ -4,6 +4,7 @@ import Client from 'undici/lib/dispatcher/client.js';
 import { Chain, type Link } from '../hold/chain.ts';
 import { MAX_RESPONSE_HEADER_BYTES } from '../limits.ts';
 import { Dialer, type DialPlan, type Waiter } from './dialer.ts';
+import { Wire } from './wire.ts';
 
 /** Shorter than common servers keep an idle connection, so that the gateway closes first. `Keep-Alive` can raise it. */
 const IDLE_MS = 1500;
@@ -22,16 +23,19 @@ export class Line implements Link<Line> {
   /** The socket now carries another protocol. */
   upgraded = false;
   readonly socket: Socket;
+  readonly wire: Wire;
   readonly client: Dispatcher;
 
   constructor(origin: string, socket: Socket) {
     this.socket = socket;
+    this.wire = new Wire(socket);
+    const wire = this.wire as unknown as Socket;
     let given = false;
     this.client = new Client(origin, {
       connect: (_, callback) => {
         const first = !given;
         given = true;
-        queueMicrotask(() => (first ? callback(null, socket) : callback(new Error('the connection has closed'), null)));
+        queueMicrotask(() => (first ? callback(null, wire) : callback(new Error('the connection has closed'), null)));
       },
       headersTimeout: 0,
       bodyTimeout: 0,

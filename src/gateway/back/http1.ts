@@ -1,7 +1,5 @@
 import type { Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
-import { ignore } from '../context.ts';
 import type { Attempt, Outgoing, Receiver } from './attempt.ts';
 import type { Http1Pool, Http1Waiter, Line } from './http1-pool.ts';
 
@@ -54,6 +52,8 @@ export class Http1Attempt implements Attempt, Http1Waiter, Dispatcher.DispatchHa
       path,
       headers: host === '' ? headers : ['host', host, ...headers],
       upgrade,
+      // A line has one request at a time anyway.
+      blocking: false,
       body: body?.open(),
       // Left unset, undici works out a TLS name from every Host.
       servername: 'unused',
@@ -90,11 +90,12 @@ export class Http1Attempt implements Attempt, Http1Waiter, Dispatcher.DispatchHa
     this.#end()?.completed(trailers?.length ? decode(trailers) : undefined);
   }
 
-  onUpgrade(_status: number, raw: RawHeaders, socket: Duplex): void {
-    if (this.#line) this.#line.upgraded = true;
-    socket.on('error', ignore);
+  onUpgrade(_status: number, raw: RawHeaders): void {
+    if (!this.#line) return;
+    this.#line.upgraded = true;
+    const socket = this.#line.wire.release();
     const receiver = this.#end();
-    if (receiver) receiver.upgraded(decode(raw), socket as Socket);
+    if (receiver) receiver.upgraded(decode(raw), socket);
     else socket.destroy();
   }
 

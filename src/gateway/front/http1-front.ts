@@ -1,4 +1,5 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
+import { type Sending, sendSoon } from '../batch.ts';
 import type { Context } from '../context.ts';
 import { RequestBody } from '../http/body.ts';
 import { Front } from '../http/front.ts';
@@ -35,7 +36,7 @@ export function faultOf({ headers, rawHeaders, httpVersion }: IncomingMessage): 
   return { cause: 'unknown-encoding', message: 'The only Transfer-Encoding supported is chunked.' };
 }
 
-export class Http1Front extends Front {
+export class Http1Front extends Front implements Sending {
   readonly request: IncomingMessage;
   readonly #response: ServerResponse;
   readonly #connection: Connection;
@@ -43,6 +44,9 @@ export class Http1Front extends Front {
   /** It has a fault, so what follows it on the connection cannot be trusted. */
   last = false;
   #written = false;
+  #sent = false;
+  /** The whole response is in the corked socket. */
+  #endsOnSend = false;
   /** The client sends no body until it is told to. */
   #expects = false;
   #watchingDrain = false;
@@ -67,7 +71,7 @@ export class Http1Front extends Front {
 
   fault(): GatewayRefusal | undefined {
     const fault = faultOf(this.request);
-    this.last = fault !== undefined;
+    this.last ||= fault !== undefined;
     return fault;
   }
 
@@ -95,12 +99,16 @@ export class Http1Front extends Front {
     response.writeHead(status, reasonOf(status, statusText), headers);
     this.status = status;
     if (bodyless) this.end();
-    else process.nextTick(Http1Front.#flush, this);
+    else sendSoon(this);
   }
 
   /** Headers wait for a body that came with them, but not for one that did not. */
-  static #flush(front: Http1Front): void {
-    if (!front.#written) front.#response.write('', 'latin1');
+  send(): void {
+    if (this.#endsOnSend) {
+      this.#connection.socket.uncork();
+      this.#response.end();
+    } else if (!this.#written) this.#response.write('', 'latin1');
+    this.#sent = true;
   }
 
   write(chunk: Buffer): boolean {
@@ -126,13 +134,11 @@ export class Http1Front extends Front {
     if (chunk && this.#wouldCloseOnUpload()) {
       response.write(chunk);
       this.request.once('end', () => response.end()).resume();
-    } else if (chunk && chunk.length <= SMALL_BODY_BYTES) {
+    } else if (chunk && chunk.length <= SMALL_BODY_BYTES && !this.#sent) {
       // Given to `end`, it would be followed by an empty piece, and so take the slower call that writes several.
-      const { socket } = this.#connection;
-      socket.cork();
+      this.#connection.socket.cork();
       response.write(chunk.toString('latin1'), 'latin1');
-      socket.uncork();
-      response.end();
+      this.#endsOnSend = true;
     } else response.end(chunk);
   }
 

@@ -1,5 +1,6 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
+import { type Handling, handleSoon } from '../batch.ts';
 import type { Context } from '../context.ts';
 import { headText, without } from '../http/headers.ts';
 import { serveHttp } from '../http/serve.ts';
@@ -69,10 +70,12 @@ export class Http1Server {
 }
 
 /** The requests of one connection, served one at a time. */
-class Http1Session implements Tenant {
+class Http1Session implements Tenant, Handling {
   readonly connection: Connection;
   readonly #context: Context;
   #current: Http1Front | undefined;
+  /** The current request, until the turn's batch has routed it. */
+  #unrouted: Http1Front | undefined;
   #pipelined: Http1Front[] | undefined;
   #answered = false;
   /** Nothing more is served. */
@@ -105,7 +108,14 @@ class Http1Session implements Tenant {
     if (this.#pipelined.push(front) > this.#context.limits.pipelined) this.#drop();
   }
 
+  handle(): void {
+    const front = this.#unrouted;
+    this.#unrouted = undefined;
+    if (front) serveHttp(this.#context, front);
+  }
+
   failed({ code }: NodeJS.ErrnoException): void {
+    this.handle();
     if (!code?.startsWith('HPE_') || code === 'HPE_INVALID_EOF_STATE') this.#drop();
     // Bytes after a request that asked to close do not spoil its answer.
     else if (code !== 'HPE_CLOSED_CONNECTION') this.#refuse(code === 'HPE_HEADER_OVERFLOW' ? TOO_LARGE : MALFORMED);
@@ -133,17 +143,20 @@ class Http1Session implements Tenant {
   }
 
   shutDown(): void {
+    this.handle();
     this.#current?.call?.shutDown();
   }
 
   closed(): void {
+    this.handle();
     this.#over = true;
     this.#current?.call?.leave();
   }
 
   #begin(front: Http1Front): void {
     this.#current = front;
-    serveHttp(this.#context, front);
+    this.#unrouted = front;
+    handleSoon(this);
   }
 
   readonly #finished = (): void => {
