@@ -28,7 +28,9 @@ function pour(from: Socket, to: Socket): void {
   from.on('data', (chunk: Buffer) => {
     noteLitter(chunk);
     if (chunk.length < SMALL_BYTES) holdWrites(to);
-    if (!to.write(chunk)) from.pause();
+    // Asked now, the socket does not spend a tick on asking itself for more.
+    if (to.write(chunk)) from.read(0);
+    else from.pause();
   });
   to.on('drain', () => from.resume());
   if (from.readableEnded) to.end();
