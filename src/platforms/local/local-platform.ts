@@ -19,6 +19,8 @@ export interface LocalParts extends Site {
   memory: MemoryStore;
   usage: Inspector['usage'];
   record(object: ObjectRef, event: ObjectEvent): void;
+  /** Resolves once the request that thawed a replica has had time to be answered. */
+  headStart?(): Promise<void>;
 }
 
 /** One Lull's hold on objects, replicas and Jobs that are kept in memory. Once stopped, it hears and writes nothing. */
@@ -26,9 +28,11 @@ export abstract class LocalPlatform implements Platform {
   readonly objects: ObjectWriter;
   readonly memory: MemoryStore;
   readonly inspector: Inspector;
-  readonly #site: Site;
+  readonly #site: LocalParts;
   readonly #handles = new Set<{ close(): void }>();
+  #listener: PlatformListener | undefined;
   #unsubscribe: Cancel | undefined;
+  #thawing = false;
   #stopped = false;
 
   constructor(parts: LocalParts) {
@@ -56,7 +60,9 @@ export abstract class LocalPlatform implements Platform {
   async start(listener: PlatformListener): Promise<void> {
     const { store } = this.#site;
     if (this.#stopped) return;
+    this.#listener = listener;
     this.#unsubscribe = store.subscribe((_key, after, before) => {
+      if (this.#thawing) return;
       if (after) listener.objectChanged(after);
       else if (before) listener.objectDeleted(before);
     });
@@ -79,7 +85,8 @@ export abstract class LocalPlatform implements Platform {
     return {
       state: set.state,
       choose: set.choose,
-      scale: (count, leaving) => this.#write(() => set.scale(count, leaving)),
+      scale: (count, leaving) =>
+        this.#write(() => this.#scale(keyOfRef(workload.target), () => set.scale(count, leaving))),
       retire: (replica) => {
         if (!this.#stopped) set.retire(replica);
       },
@@ -95,6 +102,20 @@ export abstract class LocalPlatform implements Platform {
       remove: (name) => this.#write(() => set.remove(name)),
       close: this.#track(set),
     };
+  }
+
+  /** Translating and logging a new count take as long as the rest of a thaw, so the news of it comes a little later. */
+  async #scale(key: string, scale: () => Promise<void>): Promise<void> {
+    const { fleets, store, headStart } = this.#site;
+    const replicas = fleets.get(key)?.state().replicas ?? [];
+    if (!headStart || !replicas.some(({ state }) => state === 'frozen')) return scale();
+    this.#thawing = true;
+    const written = scale();
+    this.#thawing = false;
+    await written;
+    await headStart();
+    const object = store.get(key);
+    if (object && !this.#stopped) this.#listener?.objectChanged(object);
   }
 
   #track(handle: { close(): void }): () => void {

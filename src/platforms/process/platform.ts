@@ -42,6 +42,8 @@ export interface ProcessPlatformOptions {
   table?: ProcessTable;
 }
 
+const HEAD_START_MS = 10;
+
 interface StateFolder {
   state: StateFile;
   records: ReplicaRecords;
@@ -84,6 +86,7 @@ export class ProcessPlatform extends LocalPlatform {
     super({
       ...site,
       memory: memoryIn(state),
+      headStart: () => new Promise((resolve) => clock.after(HEAD_START_MS, resolve)),
       record: (object, { reason, message }) =>
         log.debug('event', { object: describeRef(object), reason, detail: message }),
       usage: (workload, resource, container) => {

@@ -188,13 +188,14 @@ describe('stopping', () => {
   });
 
   it('freezes the last replica, resumes it at once, and stops it when its template changes', async () => {
-    const { platform, follow } = await openRig([deployment()]);
+    const { platform, follow, objects } = await openRig([deployment()]);
     const web = follow({ sleep: 'freeze' });
     await web.scale(2);
     await web.set.scale(0);
     const [sleeper] = await web.reach('frozen');
     await web.set.scale(1);
     expect(web.set.state().replicas).toEqual([{ ...sleeper, state: 'ready' }]);
+    expect([...objects.values()].map(({ spec }) => spec.replicas)).toEqual([1]);
     const { pid } = await ask(sleeper);
     await web.set.scale(0);
     await until(() => systemProcessTable().find(pid).suspended);
