@@ -2,6 +2,9 @@ import { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import { type Handling, handleSoon, holdWrites, SMALL_BYTES } from '../batch.ts';
 
+const STATUS_AT = 'HTTP/1.1 '.length;
+const INFORMATIONAL = '1'.charCodeAt(0);
+
 /**
  * As much of a socket as undici uses. It puts requests and the starts of answers into the turn's batch, and spares each
  * piece the way through a stream's buffer. What undici cannot take yet goes back into the socket, for backpressure.
@@ -19,7 +22,9 @@ export class Wire extends EventEmitter implements Handling {
     for (const event of ['drain', 'end', 'error', 'close']) {
       socket.on(event, (error) => {
         this.handle();
-        if (this.listenerCount(event) > 0) this.emit(event, error);
+        // undici would take a reset for the end of a body that has no length.
+        if (this.listenerCount(event) > 0)
+          this.emit(event, error?.code === 'ECONNRESET' ? new Error(error.message) : error);
       });
     }
   }
@@ -81,8 +86,14 @@ export class Wire extends EventEmitter implements Handling {
     throw new Error('a wire is not piped');
   }
 
+  /** Not if the socket may end first, by a write that fails or while bytes behind a 101 have yet to go back into it. */
+  #canWait(start: Buffer): boolean {
+    const { readableLength, writableLength } = this.#socket;
+    return start.length < SMALL_BYTES && readableLength + writableLength === 0 && start[STATUS_AT] !== INFORMATIONAL;
+  }
+
   readonly #arrived = (chunk: Buffer): void => {
-    const mayWait = this.#awaitsAnswer && !this.#unread && chunk.length < SMALL_BYTES && !this.#socket.readableLength;
+    const mayWait = this.#awaitsAnswer && !this.#unread && this.#canWait(chunk);
     this.#awaitsAnswer = false;
     this.#unread = this.#unread ? Buffer.concat([this.#unread, chunk]) : chunk;
     if (mayWait) handleSoon(this);

@@ -1,0 +1,77 @@
+// What reaches the client when an app closes or resets right behind its bytes.
+import type { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, it } from 'vitest';
+import { flood, http2Client, tcpApp, warm, wire } from './rig.ts';
+
+const GET = 'GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n';
+const UPGRADE = 'Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n';
+
+describe.each(['end', 'resetAndDestroy'])('before an app calls %s', (ending) => {
+  const saying = (text) =>
+    tcpApp((socket) =>
+      socket.once('data', () => {
+        socket.write(text);
+        socket[ending]();
+      }),
+    );
+
+  it('a small answer gets through', async () => {
+    const lull = await warm(saying('HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi'));
+    expect(await wire(lull.port, GET).all).toMatch(/200.*hi$/s);
+  });
+
+  it('the bytes behind a 101 get through', async () => {
+    const lull = await warm(saying(`HTTP/1.1 101 Switching Protocols\r\n${UPGRADE}goodbye`));
+    expect(await wire(lull.port, `GET / HTTP/1.1\r\nHost: a\r\n${UPGRADE}`).all).toContain('goodbye');
+  });
+
+  it('its last bytes over TCP get through', async () => {
+    const lull = await warm(saying('goodbye'), { route: { protocol: 'tcp' } });
+    expect(await wire(await lull.door(), 'x').all).toBe('goodbye');
+  });
+});
+
+it('an answer with no length that is reset does not look complete', async () => {
+  let app: Socket;
+  const lull = await warm(
+    tcpApp((socket) => {
+      app = socket.once('data', () => socket.write('HTTP/1.1 200 OK\r\n\r\nhalf'));
+    }),
+  );
+  const client = wire(lull.port, GET);
+  await client.hears('half');
+  app.resetAndDestroy();
+  expect(await client.all).not.toMatch(/0\r\n\r\n$/);
+});
+
+it('an early answer to a blocked upload outlasts the close of its app', async () => {
+  let app: Socket;
+  const lull = await warm(
+    tcpApp((socket) => {
+      app = socket;
+    }),
+  );
+  const client = wire(lull.port, 'POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 999999999\r\n\r\n');
+  await flood(client.socket);
+  app.write('HTTP/1.1 413 Too Large\r\nConnection: close\r\nContent-Length: 3\r\n\r\nbig');
+  app.destroy();
+  expect(await client.hears('\r\n\r\n')).toContain('413');
+});
+
+it.each([
+  ['a length', (body) => `Content-Length: ${body.length}\r\n\r\n${body}`],
+  ['chunks', (body) => `Transfer-Encoding: chunked\r\n\r\n${body.length.toString(16)}\r\n${body}\r\n0\r\n\r\n`],
+  ['neither', (body) => `\r\n${body}`],
+])('a slow client gets all of an answer with %s, though its app has closed', async (_, frame) => {
+  const answer = (asked) => `HTTP/1.1 200 OK\r\n${frame('x'.repeat(/\d+/.exec(asked)[0]))}`;
+  const app = tcpApp((socket) => socket.once('data', (asked) => socket.end(answer(asked))));
+  const lull = await warm(app, { backend: { speak: 'http1' } });
+  const sizes = [20e3, 70e3, 100e3, 130e3, 160e3, 190e3, 250e3, 1e6];
+  const read = async (size) => {
+    const stream = http2Client(lull.port).request({ ':path': `/${size}` });
+    await sleep(60);
+    return Buffer.concat(await stream.toArray()).length;
+  };
+  expect(await Promise.all(sizes.map(read))).toEqual(sizes);
+});
