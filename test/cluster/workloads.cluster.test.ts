@@ -43,6 +43,7 @@ describe.skipIf(noCluster)('workloads on Kubernetes', () => {
     const timing = { watchSeconds: 30, graceMs: 10_000, staleAfterMs: 5000, discoverEveryMs: 300 };
     const rights = [
       rule(group, 'widgets herds', 'list watch'),
+      rule('apps', 'deployments', 'get create patch'),
       rule(group, 'widgets/status', 'patch'),
       rule(group, 'herds/scale', 'get update'),
     ];
