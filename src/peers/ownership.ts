@@ -110,7 +110,7 @@ export class Ownership {
       if (!limited) continue;
       const owner = ownerAmong(owners, key);
       // Lulls that start together are each alone at first, so only one that has used its seat keeps it.
-      const own = owner ? owner.id === self.id : alone || (limited.seated && this.#hasServed(key));
+      const own = owner ? owner.id === self.id : alone || (limited.seated && this.#traffic.hasSent(key));
       limited.other = own ? undefined : owner;
       limited.seated = own && (limited.seated || settled || (alone && !this.#guided));
       this.#traffic.setTaken(
@@ -123,9 +123,5 @@ export class Ownership {
 
   stop(): void {
     this.#cancelMove?.();
-  }
-
-  #hasServed(key: WorkloadKey): boolean {
-    return this.#traffic.load(key).lastActiveAt !== undefined;
   }
 }

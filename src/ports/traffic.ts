@@ -39,6 +39,8 @@ export interface Traffic extends LoadSource {
   failHeld(key: WorkloadKey, message: string): void;
   /** Cuts whatever is still in flight on a replica whose time to drain is over. */
   cut(key: WorkloadKey, replica: string): void;
+  /** Whether this gateway has ever sent one of the workload's requests to a replica. */
+  hasSent(key: WorkloadKey): boolean;
   /** Requests in flight by replica, for those that have any. */
   workOf(key: WorkloadKey): Readonly<Record<string, number>>;
   /** The slots that other gateways use on each replica, which count toward the limit. With `all`, nothing is sent. */

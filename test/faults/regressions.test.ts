@@ -13,7 +13,7 @@ import { Visit } from '../../src/gateway/visit.ts';
 import { RemoteLoads } from '../../src/peers/remote-loads.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 import { deployment, rigOf, scaledObject, WEB } from '../controller/rig.ts';
-import { Mesh } from '../peers/mesh.ts';
+import { KEY, Mesh } from '../peers/mesh.ts';
 
 const answering = (sample) => ({ open: () => ({ read: async () => sample, close() {} }) });
 
@@ -231,6 +231,20 @@ describe('a gateway that forgets a workload before the leader does', () => {
 });
 
 describe('a limit', () => {
+  it('holds when two gateways each took a request while alone, and no replica was ready', async () => {
+    const mesh = new Mesh(1);
+    const members = ['a', 'b'].flatMap((id) => {
+      mesh.join(id).traffic.setReplicas(KEY, []);
+      mesh.request(id, 1000);
+      return mesh.members.splice(0);
+    });
+    mesh.change(() => mesh.members.push(...members));
+    for (const { traffic } of mesh.nodes.values()) traffic.setReplicas(KEY, [{ id: 'r1', state: 'ready', ports: {} }]);
+    mesh.elect('a');
+    await mesh.clock.advance(5000);
+    expect(mesh.peak).toBe(1);
+  });
+
   it('holds when two gateways start together, each alone at first', async () => {
     const mesh = new Mesh(1);
     mesh.join('a');

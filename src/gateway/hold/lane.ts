@@ -27,6 +27,7 @@ export class Lane {
   settings: TrafficSettings;
   readonly meter = new Meter();
   seats: Seats | undefined;
+  hasSent = false;
   readonly #key: WorkloadKey;
   readonly #commons: Commons;
   #queue: Queue | undefined;
@@ -201,6 +202,7 @@ export class Lane {
 
   #send(entry: Entry, seat: Seat, now: number): void {
     if (entry.state === 'held') this.#unqueue(entry, now);
+    this.hasSent = true;
     entry.state = 'sent';
     entry.seat = seat;
     seat.work.push(entry);

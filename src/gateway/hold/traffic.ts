@@ -100,6 +100,10 @@ export class HeldTraffic implements Traffic {
     return this.#lanes.get(key)?.seats?.work() ?? {};
   }
 
+  hasSent(key: WorkloadKey): boolean {
+    return this.#lanes.get(key)?.hasSent ?? false;
+  }
+
   setTaken(key: WorkloadKey, taken: Taken): void {
     this.#lanes.get(key)?.setTaken(taken);
   }
