@@ -104,7 +104,9 @@ export class Ownership {
     const alone = gateways.every(({ id }) => id === self.id);
     const listed = this.#roster?.owners ?? [];
     const owners = this.#guided ? listed : listed.filter(({ id }) => gateways.some((member) => member.id === id));
-    const settled = this.#seatedEpoch === this.epoch;
+    // A gateway that is not on this roster has another, by which it may take over the same workloads.
+    const shared = this.#guided || gateways.every(({ id }) => listed.some((owner) => owner.id === id));
+    const settled = shared && this.#seatedEpoch === this.epoch;
     for (const key of keys) {
       const limited = this.#limited.get(key);
       if (!limited) continue;

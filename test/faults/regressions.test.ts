@@ -10,6 +10,7 @@ import { DEFAULT_QUEUE } from '../../src/core/workload.ts';
 import { parseManifests } from '../../src/files/manifests.ts';
 import { HeldTraffic } from '../../src/gateway/hold/traffic.ts';
 import { Visit } from '../../src/gateway/visit.ts';
+import { ownerAmong } from '../../src/peers/ownership.ts';
 import { RemoteLoads } from '../../src/peers/remote-loads.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 import { deployment, rigOf, scaledObject, WEB } from '../controller/rig.ts';
@@ -231,6 +232,29 @@ describe('a gateway that forgets a workload before the leader does', () => {
 });
 
 describe('a limit', () => {
+  it('holds when its owner dies, and those who are left have different rosters and no leader', async () => {
+    const mesh = new Mesh(1);
+    const ids = ['a', 'b', 'c', 'd', 'e', 'f'].map((id) => ({ id }));
+    const { id: owner } = ownerAmong(ids, KEY);
+    const [early, late] = ids.map(({ id }) => id).filter((id) => id !== owner);
+    for (const id of [owner, early]) mesh.join(id);
+    mesh.elect(owner);
+    await mesh.clock.advance(1000);
+    const away = mesh.members[1];
+    mesh.cutOff.add(early);
+    mesh.remove(early);
+    await mesh.clock.advance(10_000);
+    mesh.join(late);
+    await mesh.clock.advance(1000);
+    mesh.change(() => mesh.members.splice(0, 1, away));
+    const outcomes = [early, early, late, late].map((id) => mesh.request(id, 1000));
+    await mesh.clock.advance(500);
+    mesh.cutOff.clear();
+    mesh.elect(late);
+    await mesh.clock.advance(10_000);
+    expect([mesh.peak, ...outcomes.map(({ state }) => state)]).toEqual([1, ...Array(4).fill('answered')]);
+  });
+
   it('holds when two gateways each took a request while alone, and no replica was ready', async () => {
     const mesh = new Mesh(1);
     const members = ['a', 'b'].flatMap((id) => {
