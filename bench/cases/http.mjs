@@ -21,7 +21,7 @@ export function run(bench) {
     measure: 'HTTP/1.1 through the gateway',
     flags: [],
     peer: { name: 'nginx', command },
-    ceiling: {
+    plain: {
       name: 'A bare proxy of node:http and undici',
       command: (port, appPort) => [process.execPath, BARE_PROXY, LOOPBACK, String(port), String(appPort)],
     },

@@ -1,4 +1,4 @@
-// The least that a proxy on Node's public APIs can do: no routing, counting, header rules or request bodies.
+// A proxy on Node's public APIs as it is usually written, with no routing, counting, header rules or request bodies.
 import { createServer } from 'node:http';
 import { Pool } from 'undici';
 

@@ -22,8 +22,8 @@ async function load(bench, { name, pid, port }, seconds, core) {
   return { rate: Number(/Requests\/sec:\s+(\S+)/.exec(report)[1]), cpu: ((cpuMs(pid) - before) * 1000) / requests };
 }
 
-/** `peer.command(port, appPort)` gives the command line of the proxy that Lull is compared with. So does `ceiling`'s. */
-export async function compareProxies(bench, { measure, flags, peer, ceiling, atLeast, toward }) {
+/** `peer.command(port, appPort)` gives the command line of the proxy that Lull is compared with. So does `plain`'s. */
+export async function compareProxies(bench, { measure, flags, peer, plain, atLeast, toward }) {
   const [proxyCore, loadCore] = cores();
   if (loadCore === undefined) throw new Error('this needs two cores');
   const app = ['taskset', '-c', String(loadCore), 'sh', writeApp(bench)];
@@ -36,7 +36,7 @@ export async function compareProxies(bench, { measure, flags, peer, ceiling, atL
     return { name, pid: other.pid, port, rounds: [] };
   };
   const theirs = await start(peer);
-  const bare = ceiling ? [await start(ceiling)] : [];
+  const bare = plain ? [await start(plain)] : [];
   const lull = await bench.lull(['run', ...flags, '--', ...app], { core: proxyCore });
   await mustAnswer(lull.port);
 
