@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 
 // Under load, one turn of the event loop reads from many sockets. Taking each message from read to write before the
 // next would run parsers, routing and the kernel's TCP in turn, and each would push the others out of the processor's
-// caches. So the turn's messages go through each stage together, which takes about half the time. No timer is
+// caches. So the turn's messages go through each stage together, which saves a third of the time or more. No timer is
 // involved: a lone message waits only for the turn to end.
 
 /** Larger pieces gain nothing from waiting, and would count against a socket's backpressure. */
