@@ -55,7 +55,14 @@ export class Api {
       if (type === 'ERROR') throw new Error(`watching ${path}: ${object.message}`);
       listener(object, type === 'DELETED');
     });
+    let [ended, next] = [false, undefined];
+    // The server ends a watch that falls behind.
+    response.once('close', () => {
+      if (!ended) next = this.watch(path, listener);
+    });
     return () => {
+      ended = true;
+      void next?.then((end) => end());
       lines.close();
       response.destroy();
     };
