@@ -6,7 +6,7 @@ import type { WorkloadKey } from '../core/workload.ts';
 import type { Cancel, Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import type { Doors, Exchange } from '../ports/traffic.ts';
-import { type Greeting, TCP_KEEPALIVE_MS } from './back/dialer.ts';
+import type { Greeting } from './back/dialer.ts';
 import { Endpoints } from './back/endpoints.ts';
 import type { Context, Way } from './context.ts';
 import type { Connection } from './front/connection.ts';
@@ -14,7 +14,7 @@ import { Connections } from './front/connections.ts';
 import { Reception } from './front/reception.ts';
 import { Splitter } from './hold/split.ts';
 import type { HeldTraffic } from './hold/traffic.ts';
-import { defaultLimits, type GatewayLimits } from './limits.ts';
+import { defaultLimits, type GatewayLimits, TCP_KEEPALIVE_MS } from './limits.ts';
 import { greetOwner } from './relay/handshake.ts';
 
 export interface GatewayOptions {

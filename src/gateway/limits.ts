@@ -28,6 +28,7 @@ export const RESET_WINDOW_MS = 10 * SECOND;
 export const MAX_RESPONSE_HEADER_BYTES = 64 * 1024;
 /** A request can be sent again only if no more of its body than this has been read. */
 export const MAX_REPLAY_BYTES = 64 * 1024;
+export const TCP_KEEPALIVE_MS = 30 * SECOND;
 /** Enough for every stream of a connection to fill its window. */
 export const HTTP2_SESSION_MEGABYTES = 64;
 export const HTTP2_HEADER_PAIRS = 1000;

@@ -2,6 +2,7 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
+import { until } from '../support/wait.ts';
 import { flood, http2Client, tcpApp, warm, wire } from './rig.ts';
 
 const GET = 'GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n';
@@ -57,6 +58,33 @@ it('an early answer to a blocked upload outlasts the close of its app', async ()
   app.write('HTTP/1.1 413 Too Large\r\nConnection: close\r\nContent-Length: 3\r\n\r\nbig');
   app.destroy();
   expect(await client.hears('\r\n\r\n')).toContain('413');
+});
+
+describe('when a write to an app fails before its answer is read', () => {
+  /** The client's bytes are ready first, so the gateway writes them to a connection that is already reset. */
+  async function answeredWith(text) {
+    let app: Socket;
+    const lull = await warm(tcpApp((socket) => socket.once('data', () => (app = socket))));
+    const head = 'POST / HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: 11\r\n\r\n';
+    const client = wire(lull.port, `${head}first`);
+    await until(() => app);
+    client.socket.write('second');
+    app.write(text);
+    app.resetAndDestroy();
+    return client.all;
+  }
+
+  it('the answer gets through', async () => {
+    expect(await answeredWith('HTTP/1.1 413 Too Large\r\nContent-Length: 3\r\n\r\nbig')).toMatch(/413.*big$/s);
+  });
+
+  it('an answer with no length does not look complete', async () => {
+    expect(await answeredWith('HTTP/1.1 200 OK\r\n\r\nhalf')).not.toMatch(/0\r\n\r\n$/);
+  });
+
+  it('no answer is a 502', async () => {
+    expect(await answeredWith('')).toMatch(/^HTTP\/1.1 502/);
+  });
 });
 
 it.each([

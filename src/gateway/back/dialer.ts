@@ -1,7 +1,8 @@
-import { connect, isIP, type Socket } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import type { Address } from '../../core/address.ts';
 import type { Clock } from '../../ports/clock.ts';
 import { ignore } from '../context.ts';
+import { openAppSocket } from './app-socket.ts';
 
 export interface Waiter {
   connected(socket: Socket): void;
@@ -30,7 +31,6 @@ const FIRST_PATIENCE_MS = 10;
 const LAST_PATIENCE_MS = 1500;
 /** For a connect that begins with looking up a name, and for a greeting. */
 const SLOW_STEP_MS = 5000;
-export const TCP_KEEPALIVE_MS = 30_000;
 /** This machine is short of something, which says nothing about the app. */
 const SHORTAGES = new Set(['EADDRNOTAVAIL', 'ENOBUFS', 'ENOMEM']);
 
@@ -79,7 +79,7 @@ export class Dialer<W extends Waiter> {
   #dial(patienceMs: number, servedBefore: number): void {
     const { host, port, clock, greet } = this.#plan;
     const startedAt = clock.now();
-    const socket = open(host, port);
+    const socket = openAppSocket(host, port);
     let settled = false;
     const settle = (accepted: boolean): void => {
       if (settled) return;
@@ -125,21 +125,4 @@ export class Dialer<W extends Waiter> {
     }
     this.#dialMore();
   }
-}
-
-/** Node would allocate 64 KiB for each read, and then a copy. One buffer serves all, as reads take turns. */
-const READ_BUFFER = Buffer.allocUnsafeSlow(64 * 1024);
-
-function open(host: string, port: number): Socket {
-  const callback = (length: number): boolean => {
-    const chunk = Buffer.allocUnsafe(length);
-    READ_BUFFER.copy(chunk, 0, 0, length);
-    if (!socket.readableFlowing || socket.readableLength > 0) return socket.push(chunk);
-    // `push` would do the same, and then schedule a further read that is already under way.
-    socket.emit('data', chunk);
-    return true;
-  };
-  const options = { noDelay: true, keepAlive: true, keepAliveInitialDelay: TCP_KEEPALIVE_MS };
-  const socket = connect({ host, port, ...options, onread: { buffer: READ_BUFFER, callback } });
-  return socket;
 }
