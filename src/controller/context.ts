@@ -42,7 +42,7 @@ export interface Context extends Ports {
   /** When this Lull began to lead; monotonic. Absent while it does not. */
   leadingSince(): number | undefined;
   loop(key: WorkloadKey): Loop | undefined;
-  loops(): Iterable<Loop>;
+  keysInGroup(group: string): readonly WorkloadKey[];
   needsOf(key: WorkloadKey): readonly Need[];
   neededBy(key: WorkloadKey): readonly WorkloadKey[];
   /** Why lack of load can't be trusted for this workload now. */

@@ -63,7 +63,7 @@ export class Controller {
       queue: new WorkQueue(clock, () => this.#settle()),
       leadingSince: () => (ports.peers.isLeader() ? this.#leadingSince : undefined),
       loop: (key) => this.#loops.get(key),
-      loops: () => this.#loops.values(),
+      keysInGroup: (group) => this.#plan.claims.keysInGroup(group),
       needsOf: (key) => this.#plan.claims.needsOf(key),
       neededBy: (key) => this.#plan.claims.neededBy(key),
       blindness: (key) => this.blindness(key),

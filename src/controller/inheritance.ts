@@ -6,8 +6,9 @@ import type { Context } from './context.ts';
 export function withInherited(memory: Memory, { group, policy }: ReplicaWorkload, context: Context): Memory {
   if (group === undefined || policy.idle?.after !== 'auto' || memory.originalReplicas !== undefined) return memory;
   let latest: Memory | undefined;
-  for (const { workload, history } of context.loops()) {
-    if (workload.group !== group || !history?.learned) continue;
+  for (const key of context.keysInGroup(group)) {
+    const history = context.loop(key)?.history;
+    if (!history?.learned) continue;
     if (!latest || (history.lastActiveAt ?? 0) >= (latest.lastActiveAt ?? 0)) latest = history;
   }
   return latest ? { ...memory, learned: latest.learned, startupMs: latest.startupMs } : memory;

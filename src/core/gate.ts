@@ -32,10 +32,16 @@ export function gateOf(
 
 /** The count to which any gateway may raise a workload from 0 for a request. 0 means that it must not. */
 export function wakeCount(policy: Policy, memory: Memory, wall: number): number {
-  if (policy.handsOff !== undefined || policy.unreachable) return 0;
-  if (policy.pause && policy.pause.direction !== 'down') return 0;
+  if (standingBar(policy)) return 0;
   const { floor, max } = boundsAt(policy, memory, wall);
   return clamp(policy.demands.some(sizes) ? 1 : wakeSizeOf(policy, memory), floor, max);
+}
+
+/** Why the workload may not be woken, whatever the time. */
+export function standingBar({ handsOff, unreachable, pause }: Policy): string | undefined {
+  if (handsOff !== undefined) return 'Lull leaves its count alone';
+  if (unreachable) return 'no route leads to it';
+  return pause && pause.direction !== 'down' ? 'it is paused' : undefined;
 }
 
 export function sizes(demand: Demand): boolean {

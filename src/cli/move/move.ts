@@ -1,5 +1,4 @@
-import type { WatchedKind } from '../../core/dialect.ts';
-import { USUAL_CLUSTER_DOMAIN } from '../../core/dialect.ts';
+import { usualEnvironment, type WatchedKind } from '../../core/dialect.ts';
 import { type ApiObject, keyOf, kindOf } from '../../core/objects.ts';
 import { DIALECTS } from '../../manifests/index.ts';
 import { KNATIVE_NAMESPACE } from '../../manifests/knative/kinds.ts';
@@ -59,10 +58,8 @@ export async function readPresent(move: Move, reading: Reading = {}): Promise<Tr
   const lists = await Promise.all(kinds.map((kind) => listInScope(move, kind, reading)));
   const objects = new Map(lists.flat().map((object) => [keyOf(object), object]));
   return translateAll([...objects.values()], {
-    platform: 'kubernetes',
+    ...usualEnvironment('kubernetes', triggerCatalog),
     namespace: move.lullNamespace,
-    clusterDomain: USUAL_CLUSTER_DOMAIN,
-    triggers: triggerCatalog,
   });
 }
 

@@ -1,6 +1,6 @@
 import type { Reason } from '../decision.ts';
 import { formatDuration } from '../duration.ts';
-import { wakeCount } from '../gate.ts';
+import { standingBar, wakeCount } from '../gate.ts';
 import { describePlan, type Phase, phaseAt } from '../learned/learned.ts';
 import { BEFORE_RESTART } from '../memory.ts';
 import type { IdleRule } from '../policy.ts';
@@ -68,10 +68,7 @@ function idleClock(turn: Turn, { after, firstSleepAt }: IdleRule): Phase {
 }
 
 function barToWaking({ policy, memory }: Turn, wall: number): string | undefined {
-  if (wakeCount(policy, memory, wall) > 0) return undefined;
-  if (policy.handsOff !== undefined) return 'Lull leaves its count alone';
-  if (policy.unreachable) return 'no route leads to it';
-  return policy.pause && policy.pause.direction !== 'down' ? 'it is paused' : 'it is off at that time';
+  return wakeCount(policy, memory, wall) > 0 ? undefined : (standingBar(policy) ?? 'it is off at that time');
 }
 
 function awakeUntil({ now }: Turn, changesAt: number): Phase {

@@ -29,6 +29,7 @@ export class Claims {
   readonly #winners = new Map<WorkloadKey, Workload>();
   readonly #needy = new Map<WorkloadKey, ReplicaWorkload>();
   readonly #workloadsByOwner = new MultiMap<string, Workload>();
+  readonly #workloadsByGroup = new MultiMap<string, Workload>();
   readonly #routesByOwner = new MultiMap<string, Route>();
   /** Two objects may ask for one route, such as that of a Service which selects them both. */
   readonly #routesById = new MultiMap<string, Route>();
@@ -50,6 +51,10 @@ export class Claims {
 
   neededBy(key: WorkloadKey): readonly WorkloadKey[] {
     return this.#graph.neededBy(key);
+  }
+
+  keysInGroup(group: string): WorkloadKey[] {
+    return this.#workloadsByGroup.get(group).map(({ key }) => key);
   }
 
   replace(before: Asked, after: Asked): void {
@@ -86,6 +91,7 @@ export class Claims {
   #fileWorkload(verb: 'add' | 'delete', workload: Workload): void {
     this.#claims[verb](workload.key, workload);
     this.#workloadsByOwner[verb](workload.owner.uid, workload);
+    if (workload.group !== undefined) this.#workloadsByGroup[verb](workload.group, workload);
     this.#changes.problems.add(workload.owner.uid);
   }
 
