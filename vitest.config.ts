@@ -1,6 +1,8 @@
 import { defineConfig } from 'vitest/config';
 
 const BUILD = ['test/support/build.ts'];
+/** Loading Lull anew for each file would cost more than most files do. A file that changes its process must not share it. */
+const SHARED_PROCESS = { isolate: false };
 
 /** A file's suffix says what it needs. Suites that use real programs run one after another. */
 const suite = (name, groupOrder, options) => ({
@@ -14,14 +16,16 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/**/*.{e2e,server,cluster}.test.ts'],
+          exclude: ['test/**/*.{alone,e2e,server,cluster}.test.ts'],
           testTimeout: 60_000,
           maxWorkers: 2,
+          ...SHARED_PROCESS,
         },
       },
-      suite('e2e', 1, { globalSetup: BUILD, testTimeout: 120_000, maxWorkers: 2 }),
+      suite('e2e', 1, { globalSetup: BUILD, testTimeout: 120_000, maxWorkers: 2, ...SHARED_PROCESS }),
       suite('server', 2, { testTimeout: 120_000, maxWorkers: 2 }),
-      suite('cluster', 3, { globalSetup: BUILD, testTimeout: 300_000, maxWorkers: 1 }),
+      suite('alone', 2, { testTimeout: 60_000, maxWorkers: 2 }),
+      suite('cluster', 3, { globalSetup: BUILD, testTimeout: 300_000, maxWorkers: 1, ...SHARED_PROCESS }),
     ],
   },
 });

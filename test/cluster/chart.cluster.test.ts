@@ -223,7 +223,8 @@ describe.skipIf(noLullImage || noClusterNetwork)('other installations', () => {
     await kubectl(['apply', '--server-side', '--force-conflicts', '-f', `${CHART}/files/crds/${name}.yaml`]);
     const claim = (partOf) => {
       const annotations = { 'meta.helm.sh/release-name': 'ours', 'meta.helm.sh/release-namespace': 'lull-other' };
-      const metadata = { annotations, labels: { 'app.kubernetes.io/part-of': partOf } };
+      const labels = { 'app.kubernetes.io/managed-by': 'Helm', 'app.kubernetes.io/part-of': partOf };
+      const metadata = { annotations, labels };
       return kubectl(['patch', 'crd', name, '--type=merge', '--patch', JSON.stringify({ metadata })]);
     };
     await claim('keda-operator');

@@ -32,8 +32,9 @@ export function kubectl(args: string[], input?: string): Promise<string> {
   });
 }
 
-/** As `until` in support/wait.ts, at a cluster's pace. */
-export const until = (check, options = {}) => untilTrue(check, { timeoutMs: 90_000, everyMs: 50, ...options });
+/** As `until` in support/wait.ts, at a cluster's pace. Asking too often slows what is waited for. */
+export const until = (check, options = {}) =>
+  untilTrue(check, { timeoutMs: 90_000, everyMs: 50, slowestMs: 300, ...options });
 
 let connecting: Promise<KubeClient> | undefined;
 const resources = new Map();

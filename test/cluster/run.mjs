@@ -32,6 +32,8 @@ async function runInSandbox() {
   const end = () => wasUp || keep || sandbox('down');
   process.on('exit', end);
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+  // Kubernetes, Helm and kubectl then trade memory for processor time, which is what the tests run short of.
+  process.env.GOGC ??= '400';
   sandbox('up');
   if (!wasUp) loadTestImages();
   return run([SANDBOX, 'exec', ...vitest], SANDBOX_KUBECONFIG, { LULL_TEST_SANDBOX: 'true' });

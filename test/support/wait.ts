@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** Polls until `check` returns something truthy, and returns that. A throw counts as not yet. */
-export async function until(check, { timeoutMs = 30_000, everyMs = 20, what = String(check) } = {}) {
-  const deadline = performance.now() + timeoutMs;
+/**
+ * Polls until `check` returns something truthy, and returns that. A throw counts as not yet.
+ * As the wait grows, so does the pause, from `everyMs` up to `slowestMs`.
+ */
+export async function until(check, { timeoutMs = 30_000, everyMs = 20, slowestMs = 0, what = String(check) } = {}) {
+  const start = performance.now();
   for (;;) {
     let cause: unknown;
     try {
@@ -11,7 +14,8 @@ export async function until(check, { timeoutMs = 30_000, everyMs = 20, what = St
     } catch (error) {
       cause = error;
     }
-    if (performance.now() > deadline) throw new Error(`gave up waiting for: ${what}`, { cause });
-    await sleep(everyMs);
+    const waitedMs = performance.now() - start;
+    if (waitedMs > timeoutMs) throw new Error(`gave up waiting for: ${what}`, { cause });
+    await sleep(Math.max(everyMs, Math.min(waitedMs / 5, slowestMs)));
   }
 }
