@@ -1,11 +1,18 @@
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
+import { buildSync } from 'esbuild';
+import { BUNDLE_OPTIONS } from '../../scripts/bundle-options.mjs';
+import { root } from '../../scripts/dependencies.mjs';
 import { nginxCommand, nginxConfig } from '../support/app.mjs';
 import { LOOPBACK } from '../support/bench.mjs';
 import { compareProxies } from '../support/proxying.mjs';
 
 export const programs = ['nginx', 'wrk'];
 
-const BARE_PROXY = fileURLToPath(new URL('../support/bare-proxy.mjs', import.meta.url));
+function sketch(bench, name, file) {
+  const outfile = join(bench.folder, file);
+  buildSync({ ...BUNDLE_OPTIONS, splitting: false, entryPoints: [join(root, 'bench/support', file)], outfile });
+  return { name, command: (port, appPort) => [process.execPath, outfile, LOOPBACK, String(port), String(appPort)] };
+}
 
 export function run(bench) {
   const command = (port, appPort) => {
@@ -21,10 +28,10 @@ export function run(bench) {
     measure: 'HTTP/1.1 through the gateway',
     flags: [],
     peer: { name: 'nginx', command },
-    plain: {
-      name: 'A bare proxy of node:http and undici',
-      command: (port, appPort) => [process.execPath, BARE_PROXY, LOOPBACK, String(port), String(appPort)],
-    },
+    sketches: [
+      sketch(bench, 'A bare proxy of node:http and undici', 'bare-proxy.mjs'),
+      sketch(bench, 'The gateway stripped to its batching', 'stripped-proxy.mjs'),
+    ],
     atLeast: 0.4,
     toward: 0.8,
   });

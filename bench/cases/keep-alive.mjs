@@ -1,7 +1,7 @@
 // Checks the simulator against results that were worked out from the trace without it.
-import { noTrace, prepareTrace } from '../support/azure-trace.mjs';
+import { lacking, prepareTrace, TWELVE_DAYS } from '../support/azure-trace.mjs';
 
-export const skip = noTrace;
+export const skip = lacking(TWELVE_DAYS);
 export const timeoutMs = 3_600_000;
 
 /** Cold starts and replica-minutes, where a start and a request take no time. */
@@ -21,7 +21,7 @@ export async function run(bench) {
   if (!periods.every((idle) => Object.hasOwn(REFERENCE, idle))) {
     throw new Error(`LULL_BENCH_KEEP_ALIVE takes all, or some of ${Object.keys(REFERENCE).join(',')}`);
   }
-  const replay = prepareTrace(bench, { startup: '0s', takesSeconds: 0 });
+  const replay = prepareTrace(bench, TWELVE_DAYS, { startup: '0s', takesSeconds: 0 });
   const figures = [];
   for (const idle of periods) {
     const { coldStarts, replicaMinutes } = await replay(idle);

@@ -1,18 +1,11 @@
-import { noTrace, prepareTrace } from '../support/azure-trace.mjs';
+import { compareIdleRules, lacking, TWELVE_DAYS } from '../support/azure-trace.mjs';
 
-export const skip = noTrace;
+export const skip = lacking(TWELVE_DAYS);
 export const timeoutMs = 900_000;
 
 export async function run(bench) {
-  const replay = prepareTrace(bench, { startup: '2s', takesSeconds: 0.1 });
-  const [fixed, auto] = await Promise.all([replay('10m'), replay('auto')]);
-  const compared = (measure, field, unit, atMost) => ({
-    measure: `${measure} with idle: auto`,
-    value: auto[field],
-    unit,
-    baseline: { name: 'a fixed 10m', value: fixed[field] },
-    mustReach: { of: 'ratio', atMost },
-  });
+  const { fixed, auto, figures } = await compareIdleRules(bench, TWELVE_DAYS);
+  const atMost = (ratio) => ({ mustReach: { of: 'ratio', atMost: ratio } });
   const timed = (idle, { seconds, requests }) => ({
     measure: `Replaying the 12-day trace with idle: ${idle}`,
     value: seconds,
@@ -22,9 +15,9 @@ export async function run(bench) {
     note: `${((seconds * 1e6) / requests.ok).toFixed(1)} µs a request, reading the files included`,
   });
   return [
-    { ...compared('Cold starts', 'coldStarts', '', 0.25), toward: 0.1 },
-    compared('Replica time', 'replicaMinutes', 'min', 1),
-    compared('Starts', 'starts', '', 1),
+    { ...figures.coldStarts, ...atMost(0.25), toward: 0.1 },
+    { ...figures.replicaTime, ...atMost(1) },
+    { ...figures.starts, ...atMost(1) },
     timed('10m', fixed),
     timed('auto', auto),
   ];

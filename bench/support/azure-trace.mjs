@@ -4,9 +4,12 @@ import { join, resolve } from 'node:path';
 import { root } from '../../scripts/dependencies.mjs';
 import { simulate, writeScenario } from './simulation.mjs';
 
-const FILE = join(resolve(process.env.LULL_TRACES ?? join(root, '..', 'shared', 'traces')), 'azure2019-12d-main.csv');
+const FOLDER = resolve(process.env.LULL_TRACES ?? join(root, '..', 'shared', 'traces'));
+export const TWELVE_DAYS = join(FOLDER, 'azure2019-12d-main.csv');
+export const EIGHT_HOURS = join(FOLDER, 'azure2019-8h-triggers.csv');
 
-export const noTrace = existsSync(FILE) ? undefined : `${FILE} does not exist. Name its folder in LULL_TRACES.`;
+export const lacking = (trace) =>
+  existsSync(trace) ? undefined : `${trace} does not exist. Name its folder in LULL_TRACES.`;
 
 /** Each token is `gap[:count][*repeat]`, in minutes since the one before. */
 function* arrivalsOf(tokens) {
@@ -21,14 +24,15 @@ function* arrivalsOf(tokens) {
 }
 
 /** Turns the trace into a scenario, with a minute's requests at its start. `replay(idle)` runs it. */
-export function prepareTrace(bench, { startup, takesSeconds }) {
-  const [, ...functions] = readFileSync(FILE, 'utf8')
+export function prepareTrace(bench, trace, { startup, takesSeconds }) {
+  const [, ...functions] = readFileSync(trace, 'utf8')
     .trim()
     .split('\n')
-    .map((line) => line.trim().split(','));
-  const byMinute = Array.from({ length: Number(functions[0][1]) }, () => []);
+    .map((line) => line.trim().split(',').slice(-4));
+  const byMinute = Array.from({ length: Number(functions[0][0]) }, () => []);
   const invocations = new Map();
-  for (const [name, , , total, tokens] of functions) {
+  for (const [index, [, , total, tokens]] of functions.entries()) {
+    const name = `f${index}`;
     invocations.set(name, Number(total));
     for (const { minute, count } of arrivalsOf(tokens)) {
       byMinute[minute].push(`${minute * 60},${name},${count},${takesSeconds}\n`);
@@ -43,4 +47,22 @@ export function prepareTrace(bench, { startup, takesSeconds }) {
     if (outcome.requests.ok !== requests) throw new Error(`${outcome.requests.ok} of ${requests} were answered`);
     return outcome;
   };
+}
+
+/** Replays a trace with `idle: auto` and with a fixed 10m, both at once. */
+export async function compareIdleRules(bench, trace) {
+  const replay = prepareTrace(bench, trace, { startup: '2s', takesSeconds: 0.1 });
+  const [fixed, auto] = await Promise.all([replay('10m'), replay('auto')]);
+  const compared = (measure, field, unit) => ({
+    measure: `${measure} with idle: auto`,
+    value: auto[field],
+    unit,
+    baseline: { name: 'a fixed 10m', value: fixed[field] },
+  });
+  const figures = {
+    coldStarts: compared('Cold starts', 'coldStarts', ''),
+    replicaTime: compared('Replica time', 'replicaMinutes', 'min'),
+    starts: compared('Starts', 'starts', ''),
+  };
+  return { fixed, auto, figures };
 }

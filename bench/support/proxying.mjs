@@ -22,8 +22,8 @@ async function load(bench, { name, pid, port }, seconds, core) {
   return { rate: Number(/Requests\/sec:\s+(\S+)/.exec(report)[1]), cpu: ((cpuMs(pid) - before) * 1000) / requests };
 }
 
-/** `peer.command(port, appPort)` gives the command line of the proxy that Lull is compared with. So does `plain`'s. */
-export async function compareProxies(bench, { measure, flags, peer, plain, atLeast, toward }) {
+/** `peer.command(port, appPort)` gives the command line of the proxy that Lull is compared with. So do the `sketches`. */
+export async function compareProxies(bench, { measure, flags, peer, sketches = [], atLeast, toward }) {
   const [proxyCore, loadCore] = cores();
   if (loadCore === undefined) throw new Error('this needs two cores');
   const app = ['taskset', '-c', String(loadCore), 'sh', writeApp(bench)];
@@ -36,7 +36,8 @@ export async function compareProxies(bench, { measure, flags, peer, plain, atLea
     return { name, pid: other.pid, port, rounds: [] };
   };
   const theirs = await start(peer);
-  const bare = plain ? [await start(plain)] : [];
+  const bare = [];
+  for (const sketch of sketches) bare.push(await start(sketch));
   const lull = await bench.lull(['run', ...flags, '--', ...app], { core: proxyCore });
   await mustAnswer(lull.port);
 
