@@ -51,6 +51,35 @@ describe('idle: auto', () => {
     expect(cold(hourly(), every(37, 40, DAY + 14)).length).toBeLessThanOrEqual(3);
   });
 
+  it('sleeps again within days once traffic has thinned out, where old short gaps would outvote the new', () => {
+    const scattered = (mean, count, from) =>
+      every(1, count).map((i) => (from += 2 + Math.round(-mean * Math.log((0.5 + i * 0.618) % 1))));
+    const busy = scattered(20, 200, 0);
+    const thin = scattered(240, 15, busy.at(-1) + 30);
+    const rig = new Rig(AUTO, 0);
+    cold(rig, busy);
+    expect(rig.at((busy.at(-1) + 30) * 60).desired).toBe(1);
+    cold(rig, thin);
+    expect(rig.at((thin.at(-1) + 10) * 60).desired).toBe(0);
+  });
+
+  it.each([
+    ['calls that last 20 minutes', every(1, 20), 5, 'Requests come about every 60 min;'],
+    ['two calls', [0, 3], 5, 'Recent quiet gaps lasted 3 to 57 min;'],
+    ['three calls', [0, 3, 6], 5, 'Recent quiet gaps lasted 3 to 54 min;'],
+    ['a call, long ago', [0], 600, 'Requests came about every 60 min, but have stopped;'],
+  ])('puts an hourly round of %s into true words', (_, round, quietMinutes, words) => {
+    const rig = new Rig(AUTO, 0);
+    const minutes = every(60, 30).flatMap((hour) => round.map((minute) => hour + minute));
+    cold(rig, minutes);
+    expect(
+      rig
+        .at((minutes.at(-1) + quietMinutes) * 60)
+        .set()
+        .decision.explain().plan,
+    ).toContain(words);
+  });
+
   it('learns the time of day at which work begins', () => {
     const workday = (day) => every(3, 100 + ((day * 37) % 60), day * DAY + 540);
     const rig = new Rig(AUTO, 0);

@@ -16,6 +16,8 @@ import {
   withNewest,
   withTrust,
 } from './record.ts';
+import { describeRhythm } from './rhythm.ts';
+import { sinceThinning } from './thinning.ts';
 
 export interface Learned {
   stored: string;
@@ -44,8 +46,6 @@ const UNTAUGHT_PLAN: readonly Stretch[] = [{ from: 0, to: UNTAUGHT_IDLE_MS / MIN
 const FEWEST_GAPS = 3;
 /** After so many brief gaps in a row, the next is expected to be one too. */
 const BUSY_GAPS = 16;
-/** A rhythm is named when most recent gaps are within this share of their median. */
-const RHYTHM = { gaps: 9, spread: 0.1 };
 const plans = new WeakMap<Learned, { start: number; plan: readonly Stretch[] }>();
 
 export function restoreLearned(stored: Json | undefined): Learned | undefined {
@@ -83,15 +83,7 @@ export function describePlan(quiet: Quiet, now: Now, bar?: (wall: number) => str
   if (gapCount(record) < FEWEST_GAPS)
     return `Still learning, from ${counted(gapCount(record), 'quiet gap')}; ${sleeps}.`;
 
-  const lengths = gapsOf(record, RHYTHM.gaps)
-    .map(({ length }) => length)
-    .sort((a, b) => a - b);
-  const median = lengths[lengths.length >> 1] ?? 0;
-  const regular = lengths.filter((length) => Math.abs(length - median) <= median * RHYTHM.spread).length;
-  const pattern =
-    regular > lengths.length / 2
-      ? `Requests come about every ${median} min`
-      : `Recent quiet gaps lasted ${lengths[0]} to ${lengths.at(-1)} min`;
+  const pattern = describeRhythm(gapsOf(record), (now.mono - quiet.since) / MINUTE);
   const wakeAt = plan.map(({ from }) => quiet.since + from * MINUTE - quiet.leadMs).find((at) => at > now.mono);
   if (wakeAt === undefined) return `${pattern}; ${sleeps}; no waking is planned.`;
   const wall = now.wall + (wakeAt - now.mono);
@@ -106,7 +98,10 @@ function planOf({ learned, since }: Quiet, now: Now): readonly Stretch[] {
   const start = minuteOfDay(now.wall - (now.mono - since));
   const known = plans.get(learned);
   if (known?.start === start) return known.plan;
-  const plan = cheapestPlan(forecast(gapsOf(learned.stored), trustOf(learned.stored), start), learned.awakeFor);
+  const plan = cheapestPlan(
+    forecast(sinceThinning(gapsOf(learned.stored)), trustOf(learned.stored), start),
+    learned.awakeFor,
+  );
   plans.set(learned, { start, plan });
   return plan;
 }

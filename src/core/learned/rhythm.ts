@@ -1,0 +1,32 @@
+import { MINUTES_A_DAY } from '../schedule/parts.ts';
+import type { Gap } from './guessers.ts';
+
+const RECENT_GAPS = 9;
+/** A rhythm is named when this share of the recent periods is near their median. */
+const REGULAR_SHARE = 0.75;
+const NEAR = 0.1;
+/** One call may be missed. A longer quiet breaks the rhythm. */
+const MOST_PERIODS = 2 + NEAR;
+
+/** Puts the newest gaps into words. It needs at least two. */
+export function describeRhythm(gaps: readonly Gap[], quietMinutes: number): string {
+  const recent = gaps.slice(0, RECENT_GAPS);
+  const periods = recent.slice(1).map((earlier, i) => periodBetween(earlier, recent[i] as Gap));
+  const median = periods.toSorted((a, b) => a - b)[periods.length >> 1] ?? 0;
+  const regular = periods.filter((period) => Math.abs(period - median) <= median * NEAR);
+  if (regular.length >= periods.length * REGULAR_SHARE && Math.max(...periods) <= MOST_PERIODS * median) {
+    return quietMinutes > MOST_PERIODS * median
+      ? `Requests came about every ${median} min, but have stopped`
+      : `Requests come about every ${median} min`;
+  }
+  const lengths = recent.map(({ length }) => length);
+  return `Recent quiet gaps lasted ${Math.min(...lengths)} to ${Math.max(...lengths)} min`;
+}
+
+/** From the end of one gap to the end of the next, which takes in the busy time between them. */
+function periodBetween(earlier: Gap, later: Gap): number {
+  // Starts are times of day, and rounding can put one a minute before the end of the gap before it.
+  const shifted = later.start - earlier.start - earlier.length + 1;
+  const busy = (((shifted % MINUTES_A_DAY) + MINUTES_A_DAY) % MINUTES_A_DAY) - 1;
+  return busy + later.length;
+}
