@@ -14,12 +14,12 @@ const serviceWith = (selector) => ({
 const THEIRS = { metadata: { name: 'theirs' }, endpoints: [{ addresses: ['192.0.2.7'], conditions: { ready: true } }] };
 
 /** A Service that Lull is in and has no route for, as at a release. */
-function releasing(otherSlices) {
+function releasing() {
   const clock = new VirtualClock();
   let service = serviceWith({ [VIA_KEY]: VIA_VALUE });
   const door = { servicePort, family: 'IPv4', to: 'gateways', port: 12_000, addresses: ['192.0.2.1'] };
   const ours = sliceOf(service, door, 'lull');
-  const slices = new Set([ours, ...otherSlices]);
+  const slices = new Set([ours, THEIRS]);
   const cluster = {
     services: { get: () => service, accept: (written) => (service = written) },
     slices: { forget: (slice) => slices.delete(slice) },
@@ -51,7 +51,7 @@ function releasing(otherSlices) {
 }
 
 it('stays in a released Service until endpoints that may be stale have stood for a while', async () => {
-  const { clock, serving } = releasing([THEIRS]);
+  const { clock, serving } = releasing();
   await clock.advance(SETTLE_MS - 1);
   expect(serving()).toBe(true);
   await clock.advance(1);
@@ -59,7 +59,7 @@ it('stays in a released Service until endpoints that may be stale have stood for
 });
 
 it('stays while Kubernetes empties those endpoints, and leaves as soon as they are back', async () => {
-  const { clock, serving, theirs } = releasing([THEIRS]);
+  const { clock, serving, theirs } = releasing();
   await clock.advance(100);
   theirs('delete');
   await clock.advance(100);

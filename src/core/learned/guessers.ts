@@ -7,6 +7,11 @@ export interface Gap {
   length: number;
 }
 
+/** The minute of the day at so many minutes after, or before, a midnight. */
+export function withinDay(minutes: number): number {
+  return ((minutes % MINUTES_A_DAY) + MINUTES_A_DAY) % MINUTES_A_DAY;
+}
+
 export interface Vote {
   length: number;
   weight: number;

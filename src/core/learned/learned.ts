@@ -1,10 +1,10 @@
 import { formatDuration, MINUTE } from '../duration.ts';
 import type { Json } from '../objects.ts';
 import type { Now } from '../observation.ts';
-import { MINUTES_A_DAY } from '../schedule/parts.ts';
 import { counted } from '../words.ts';
 import { LONGEST_GAP, SHORTEST_GAP } from './cells.ts';
 import { forecast, retrust } from './forecast.ts';
+import { withinDay } from './guessers.ts';
 import { cheapestPlan, type Stretch } from './plan.ts';
 import {
   EMPTY_RECORD,
@@ -83,7 +83,7 @@ export function describePlan(quiet: Quiet, now: Now, bar?: (wall: number) => str
   if (gapCount(record) < FEWEST_GAPS)
     return `Still learning, from ${counted(gapCount(record), 'quiet gap')}; ${sleeps}.`;
 
-  const pattern = describeRhythm(gapsOf(record), (now.mono - quiet.since) / MINUTE);
+  const pattern = describeRhythm(record, (now.mono - quiet.since) / MINUTE);
   const wakeAt = plan.map(({ from }) => quiet.since + from * MINUTE - quiet.leadMs).find((at) => at > now.mono);
   if (wakeAt === undefined) return `${pattern}; ${sleeps}; no waking is planned.`;
   const wall = now.wall + (wakeAt - now.mono);
@@ -114,5 +114,5 @@ function learnedOf(stored: string): Learned {
 }
 
 function minuteOfDay(wall: number): number {
-  return ((Math.round(wall / MINUTE) % MINUTES_A_DAY) + MINUTES_A_DAY) % MINUTES_A_DAY;
+  return withinDay(Math.round(wall / MINUTE));
 }

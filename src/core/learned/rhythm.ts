@@ -1,5 +1,5 @@
-import { MINUTES_A_DAY } from '../schedule/parts.ts';
-import type { Gap } from './guessers.ts';
+import { type Gap, withinDay } from './guessers.ts';
+import { gapsOf } from './record.ts';
 
 const RECENT_GAPS = 9;
 /** A rhythm is named when this share of the recent periods is near their median. */
@@ -9,8 +9,8 @@ const NEAR = 0.1;
 const MOST_PERIODS = 2 + NEAR;
 
 /** Puts the newest gaps into words. It needs at least two. */
-export function describeRhythm(gaps: readonly Gap[], quietMinutes: number): string {
-  const recent = gaps.slice(0, RECENT_GAPS);
+export function describeRhythm(record: string, quietMinutes: number): string {
+  const recent = gapsOf(record, RECENT_GAPS);
   const periods = recent.slice(1).map((earlier, i) => periodBetween(earlier, recent[i] as Gap));
   const median = periods.toSorted((a, b) => a - b)[periods.length >> 1] ?? 0;
   const regular = periods.filter((period) => Math.abs(period - median) <= median * NEAR);
@@ -26,7 +26,6 @@ export function describeRhythm(gaps: readonly Gap[], quietMinutes: number): stri
 /** From the end of one gap to the end of the next, which takes in the busy time between them. */
 function periodBetween(earlier: Gap, later: Gap): number {
   // Starts are times of day, and rounding can put one a minute before the end of the gap before it.
-  const shifted = later.start - earlier.start - earlier.length + 1;
-  const busy = (((shifted % MINUTES_A_DAY) + MINUTES_A_DAY) % MINUTES_A_DAY) - 1;
+  const busy = withinDay(later.start - earlier.start - earlier.length + 1) - 1;
   return busy + later.length;
 }

@@ -12,7 +12,7 @@ const READ_BUFFER = Buffer.allocUnsafeSlow(64 * 1024);
  */
 class AppSocket extends Socket {
   #done: Done | undefined;
-  #failure: Error | undefined;
+  #writeFailed = false;
 
   override _write(chunk: unknown, encoding: BufferEncoding, done: Done): void {
     this.#done = done;
@@ -26,13 +26,13 @@ class AppSocket extends Socket {
 
   /** The write has used up the news of a reset, so the end that follows would pass for a clean one. */
   override push(chunk: Buffer | null): boolean {
-    return chunk === null && this.#failure ? false : super.push(chunk);
+    return chunk === null && this.#writeFailed ? false : super.push(chunk);
   }
 
   readonly #written: Done = (error) => {
     const done = this.#done as Done;
     if (!error || this.destroyed) return done(error);
-    this.#failure = error;
+    this.#writeFailed = true;
     // The event loop polls its sockets between any two immediates.
     setImmediate(() => setImmediate(done, error));
   };
