@@ -2,12 +2,13 @@
 // With CI=true it installs every real program first, and a skipped test fails the run.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, relative } from 'node:path';
+import { join } from 'node:path';
 import { isInstalled as hasSandbox } from '../test/cluster/sandbox.mjs';
 import { ensureDependencies, root } from './dependencies.mjs';
 import { findProgram, howToGet, installPrograms, PROGRAMS } from './programs.mjs';
+import { readReport } from './test-report.mjs';
 
 const inCi = process.env.CI === 'true';
 const filters = process.argv.slice(2);
@@ -16,6 +17,7 @@ const scratch = mkdtempSync(join(tmpdir(), 'lull-tests-'));
 const env = { ...process.env, LULL_DIST: join(scratch, 'dist') };
 const totals = { passed: 0, failed: 0, skipped: 0 };
 const failedSteps = [];
+const failedTests = [];
 const notes = [];
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 
@@ -35,10 +37,10 @@ async function suites(name, command, options) {
   const reporters = ['--reporter=default', '--reporter=json', `--outputFile.json=${file}`];
   const chosen = filters.length > 0 ? [...filters, '--passWithNoTests'] : [];
   await step(name, [...command, ...reporters, ...chosen], options);
-  for (const { name: path, assertionResults } of existsSync(file) ? JSON.parse(readFileSync(file)).testResults : []) {
-    const outcomes = assertionResults.map(({ status }) => (status in totals ? status : 'skipped'));
+  for (const { path, outcomes, failures } of readReport(file)) {
+    failedTests.push(...failures);
     for (const outcome of outcomes) totals[outcome]++;
-    if (outcomes.includes('skipped')) notes.push(`Skipped tests in ${relative(root, path)}`);
+    if (outcomes.includes('skipped')) notes.push(`Skipped tests in ${path}`);
   }
 }
 
@@ -77,6 +79,7 @@ if (totals.skipped > 0) {
 if (inCi && totals.skipped > 0) failedSteps.push('skipped tests');
 if (totals.passed === 0) failedSteps.push('no test passed');
 
-console.log(['', ...notes, ...failedSteps.map((name) => `FAILED: ${name}`)].join('\n'));
+// Failures come last again: the end of a log is often all that a CI service shows.
+console.log(['', ...notes, ...failedTests, ...failedSteps.map((name) => `FAILED: ${name}`)].join('\n'));
 console.log(`${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped`);
 process.exitCode = failedSteps.length > 0 ? 1 : 0;
