@@ -7,8 +7,10 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { wire } from '../gateway/rig.ts';
 import { lull as cli, isRunning, scratch, startLull } from '../support/lull.ts';
 import { lacks } from '../support/programs.ts';
+import { accepts } from '../support/servers/server.ts';
 import { until } from '../support/wait.ts';
 import { app, started } from './apps.ts';
 
@@ -106,10 +108,20 @@ describe('lull run', () => {
   it('finishes open requests on Ctrl-C, and leaves nothing running', async () => {
     const lull = await runWeb();
     const pid = pidOf(await lull.get());
-    const slow = lull.get('/?ms=1000');
+    const open = wire(lull.port, 'POST / HTTP/1.1\r\nHost: app\r\nContent-Length: 2\r\n\r\na');
     await until(async () => (await lull.workload()).inFlight === 1);
-    expect(await lull.stop('SIGINT')).toBe(0);
-    expect((await slow).status).toBe(200);
+    const stopped = lull.stop('SIGINT');
+    await until(
+      () =>
+        accepts(lull.port).then(
+          () => false,
+          () => true,
+        ),
+      { what: 'the port to close' },
+    );
+    open.socket.write('b');
+    expect(await open.all).toMatch(/^HTTP\/1.1 200 .*"received":2/s);
+    expect(await stopped).toBe(0);
     expect(isRunning(pid)).toBe(false);
   });
 

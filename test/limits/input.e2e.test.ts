@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { renameSync, truncateSync } from 'node:fs';
 import { constants } from 'node:http2';
+import { Readable } from 'node:stream';
 import { expect, it, onTestFinished } from 'vitest';
 import { LARGEST_FILE_BYTES } from '../../src/files/limits.ts';
 import { defaultLimits } from '../../src/gateway/limits.ts';
@@ -13,6 +14,7 @@ import { until } from '../support/wait.ts';
 import { cappedLull, stuck } from './capped.ts';
 
 const LIMITS = defaultLimits();
+const MIB = Buffer.alloc(2 ** 20);
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
 it('refuses large headers, and drops clients that are slow to send or to read', async () => {
@@ -69,10 +71,11 @@ it('bounds the queue, the streams and the resets of a flooded workload, and wake
 });
 
 it('refuses manifests and trigger replies that are too large or too costly, and goes on serving', async () => {
-  const endless = await startHttp((_, response) => void flood(response));
+  const endless = await startHttp((_, response) => Readable.from(times(1024, () => MIB)).pipe(response));
   onTestFinished(endless.close);
   const metadata = { url: endless.url, valueLocation: 'n', targetValue: '1', timeout: '8000' };
-  const scaler = (spec = {}) => scaledObject({ triggers: [{ type: 'metrics-api', name: 'n', metadata }], ...spec });
+  const triggers = [{ type: 'metrics-api', name: 'n', metadata }];
+  const scaler = (spec = {}) => scaledObject({ pollingInterval: 1, triggers, ...spec });
   const formula = (text) => scaler({ advanced: { scalingModifiers: { formula: text, target: '1' } } });
   const base = [...webManifests('web'), deployment('worker', { container: { command: ['sleep', '600'] } })];
   const lull = await cappedLull([...base, scaler()]);
