@@ -4,14 +4,22 @@ import { createServer as createTlsServer } from 'node:https';
 import { onTestFinished } from 'vitest';
 import { systemClock } from '../../src/cli/system-clock.ts';
 import { KubeClient } from '../../src/platforms/kubernetes/client/client.ts';
+import { SOUND_AFTER_MS } from '../../src/platforms/kubernetes/client/watch.ts';
 
-/** Real time, fifty times faster where the wait is a back-off, so that recovery takes a moment. */
+/** Back-offs pass fifty times faster than real time. Deadlines pass only at `expire`, so that no pause can miss one. */
 export function hastyClock(waits = []) {
+  const deadlines = new Set<() => void>();
   const after = (ms, callback) => {
     waits.push(ms);
-    return systemClock.after(ms === 500 || ms > 10_000 ? ms : ms / 50, callback);
+    if (ms !== SOUND_AFTER_MS && ms <= 10_000) return systemClock.after(ms / 50, callback);
+    const deadline = () => deadlines.delete(deadline) && callback();
+    deadlines.add(deadline);
+    return () => void deadlines.delete(deadline);
   };
-  return { ...systemClock, after };
+  const expire = () => {
+    for (const deadline of [...deadlines]) deadline();
+  };
+  return { ...systemClock, after, expire };
 }
 
 export const thing = (name, version, uid = name) => ({

@@ -1,6 +1,7 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { KindCache } from '../../src/platforms/kubernetes/cache/kind-cache.ts';
 import { CONFIG_MAPS } from '../../src/platforms/kubernetes/client/resources.ts';
+import { SOUND_AFTER_MS } from '../../src/platforms/kubernetes/client/watch.ts';
 import { SILENT_LOG } from '../../src/ports/log.ts';
 import { until } from '../support/wait.ts';
 import { hastyClock, mockApi, thing } from './mock-api.ts';
@@ -8,17 +9,18 @@ import { hastyClock, mockApi, thing } from './mock-api.ts';
 const TIMING = { watchSeconds: 30, graceMs: 10_000, staleAfterMs: 5000 };
 
 /** Each request takes the next step of the script. After the last, watches stay open and quiet. */
-async function following(script, timing = TIMING) {
+async function following(script) {
   const api = await mockApi((request, reply) => (script.shift() ?? (() => reply.hold()))(reply, request));
   const [waits, staleness, changes] = [[], [], []];
-  const client = api.client({ clock: hastyClock(waits) });
+  const clock = hastyClock(waits);
+  const client = api.client({ clock });
   const onStaleness = () => staleness.push(cache.staleness());
-  const cache = new KindCache({ client, log: SILENT_LOG, resource: CONFIG_MAPS, timing, onStaleness });
+  const cache = new KindCache({ client, log: SILENT_LOG, resource: CONFIG_MAPS, timing: TIMING, onStaleness });
   cache.onChange((now, before) => changes.push(now ? `+${now.metadata.uid}` : `-${before.metadata.uid}`));
   onTestFinished(() => cache.stop());
   await cache.start();
   const asked = () => api.requests.map(({ query }) => (query.watch ? `watch ${query.resourceVersion}` : 'list'));
-  return { cache, asked, waits, staleness, changes, requests: api.requests };
+  return { cache, clock, asked, waits, staleness, changes, requests: api.requests };
 }
 
 const listA = (reply) => reply.list([thing('a', 1)], 5);
@@ -80,11 +82,14 @@ describe('a watched cache', () => {
   });
 
   it('gives up on a silent watch, and is stale until it hears again', async () => {
-    const script = [listA, (reply) => reply.hold()];
-    const { cache, staleness } = await following(script, { watchSeconds: 5, graceMs: 0, staleAfterMs: 50 });
+    let watch: { event(type, object): void };
+    const script = [listA, (reply) => reply.hold(), (reply) => (watch = reply)];
+    const { cache, clock, waits, staleness } = await following(script);
+    await until(() => waits.includes(SOUND_AFTER_MS));
+    clock.expire();
     await until(() => staleness.length > 0);
     expect(staleness[0]).toMatch(/^no news of configmaps for \d+ s \(no answer in \d+ s\)$/);
-    script.push(...Array(20).fill(addB));
+    addB(await until(() => watch));
     await until(() => cache.get('a', 'b') && staleness.includes(undefined));
   });
 
@@ -93,7 +98,7 @@ describe('a watched cache', () => {
     const { asked, waits } = await following([listA, close, close, close, listA]);
     await until(() => asked().length === 6);
     expect(asked()).toEqual(['list', 'watch 5', 'watch 5', 'watch 5', 'list', 'watch 5']);
-    const pauses = waits.filter((ms) => ms < 1000 && ms !== 500);
+    const pauses = waits.filter((ms) => ms < 1000 && ms !== SOUND_AFTER_MS);
     expect(pauses.map((ms, i) => ms >= 100 * 2 ** i)).toEqual([true, true, true]);
   });
 

@@ -25,7 +25,7 @@ export interface WatchTiming {
 
 const WATCH_TIMING: WatchTiming = { watchSeconds: 30, graceMs: 10_000, staleAfterMs: 5000 };
 /** A watch that brings nothing and ends sooner than this has failed, whatever its status. */
-const SOUND_AFTER_MS = 500;
+export const SOUND_AFTER_MS = 500;
 const EMPTY_WATCHES_BEFORE_LIST = 3;
 const LONGEST_EVENT = 16 * 2 ** 20;
 
