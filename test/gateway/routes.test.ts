@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 import { until } from '../support/wait.ts';
-import { ask, backendOf, closedPort, DOOR, host, httpApp, mirror, mirrored, rig, routeOf, warm } from './rig.ts';
+import { ask, backendOf, closedPort, DOOR, host, httpApp, mirror, mirrored, rig, routeOf, warm, wire } from './rig.ts';
 
 const says = (text) => httpApp((_, res) => res.end(text));
 const refusal = (status, cause) => ({
@@ -250,11 +251,15 @@ describe('timeouts', () => {
   });
 
   test('a timeout cuts a response that has begun', async () => {
+    const clock = new VirtualClock();
     const lull = await warm(
-      httpApp((_, res) => res.write('a')),
-      { backend: { timeouts: { totalMs: 1000 } } },
+      httpApp((_, res) => res.write('begun')),
+      { clock, backend: { timeouts: { totalMs: 1000 } } },
     );
-    await expect(ask(lull.port)).rejects.toThrow();
+    const client = wire(lull.port, 'GET / HTTP/1.1\r\nHost: web\r\n\r\n');
+    await client.hears('begun');
+    await clock.advance(1000);
+    expect(await client.all).toMatch(/^HTTP\/1.1 200 .*begun\r\n$/s);
     await until(() => lull.exchanges[0]?.refusal === 'app-timeout');
   });
 });

@@ -1,12 +1,12 @@
 import { CloudWatchClient, PutMetricDataCommand } from '@aws-sdk/client-cloudwatch';
 import { SQS } from '@aws-sdk/client-sqs';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { systemClock } from '../../src/cli/system-clock.ts';
 import { lacks } from '../support/programs.ts';
 import { startHttp } from '../support/servers/http.ts';
 import { startMoto } from '../support/servers/moto.ts';
 import { items, triggerContract } from './contract.ts';
 import { open, SECRET, specOf } from './harness.ts';
+import { patientClock } from './patient-clock.ts';
 
 describe.skipIf(lacks('moto_server'))('AWS, as moto emulates it', () => {
   let moto: Awaited<ReturnType<typeof startMoto>>;
@@ -84,7 +84,7 @@ describe.skipIf(lacks('moto_server'))('AWS, as moto emulates it', () => {
 
   it('skips the end that it is told to, and stands in for missing data or fails', async () => {
     await put(11);
-    const clock = { ...systemClock, wall: () => begun + points * 60_000 + 30_000 };
+    const clock = { ...patientClock, wall: () => begun + points * 60_000 + 30_000 };
     await put(12);
     expect(await open(metric(), { clock }).value()).toBe(12);
     expect(await open(metric({ metricEndTimeOffset: 60 }), { clock }).value()).toBe(11);

@@ -1,4 +1,5 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { systemClock } from '../../src/cli/system-clock.ts';
 import type { TriggerSpec } from '../../src/core/signal.ts';
 import { triggerCatalog } from '../../src/triggers/catalog.ts';
 import { systemDialer } from '../../src/triggers/net/line.ts';
@@ -23,13 +24,13 @@ export interface Source {
 
 /** What every trigger that reads over the network must do. */
 export function triggerContract(name: string, source: Source) {
-  async function setUp(value: number) {
+  async function setUp(value: number, options = {}) {
     await source.set(value);
     const relay = await startRelay(source.port());
     onTestFinished(relay.refuse);
     // Some servers send a client on to their own address.
     const dialer = (to, tls) => systemDialer({ ...to, port: to.port === source.port() ? relay.port : to.port }, tls);
-    const open = opener({ dialer });
+    const open = opener({ dialer, ...options });
     return { relay, open: (secret = SECRET) => open(source.spec(relay.port, secret)) };
   }
 
@@ -62,7 +63,8 @@ export function triggerContract(name: string, source: Source) {
     });
 
     it('gives up on a hung server when told to, and recovers', async () => {
-      const { relay, open } = await setUp(4);
+      // A connection that has gone silent is ended by Lull's own deadline.
+      const { relay, open } = await setUp(4, { clock: systemClock });
       const trigger = open();
       await trigger.reaches(4);
       relay.hang();

@@ -27,22 +27,6 @@ beforeAll(() => {
     return Object.assign(this, { connecting: true });
   });
 });
-// Loading a driver counts toward its deadline, which a busy machine could miss.
-beforeAll(
-  () =>
-    Promise.all(
-      [
-        'pg',
-        'mysql2/promise',
-        'kafkajs',
-        'amqplib',
-        '@aws-sdk/client-sqs',
-        '@aws-sdk/client-cloudwatch',
-        '../../src/triggers/aws/credentials.ts',
-      ].map((name) => import(name)),
-    ),
-  120_000,
-);
 beforeEach(() => {
   wanted = [];
 });

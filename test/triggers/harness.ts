@@ -1,10 +1,10 @@
 import { onTestFinished, vi } from 'vitest';
-import { systemClock } from '../../src/cli/system-clock.ts';
 import type { TriggerSpec } from '../../src/core/signal.ts';
 import { SILENT_LOG } from '../../src/ports/log.ts';
 import { triggerCatalog } from '../../src/triggers/catalog.ts';
 import { createTriggers, type TriggersOptions } from '../../src/triggers/open.ts';
 import { until } from '../support/wait.ts';
+import { patientClock } from './patient-clock.ts';
 
 /** It has signs that URLs and connection strings must escape. Each of its parts is searched for in output. */
 export const SECRET = 'pl4nted/s3cr3t@x';
@@ -40,7 +40,7 @@ export const signalOf = (trigger: TriggerSpec) => ({
 
 /** Gives a function that opens triggers, which share connections and close when the test ends. */
 export function opener(options: Partial<TriggersOptions> = {}) {
-  const triggers = createTriggers({ inspector: {} as never, clock: systemClock, log: SILENT_LOG, ...options });
+  const triggers = createTriggers({ inspector: {} as never, clock: patientClock, log: SILENT_LOG, ...options });
   return (spec: TriggerSpec) => {
     const listener = { activate: vi.fn(), changed: vi.fn() };
     const trigger = triggers.open(signalOf(spec), WORKLOAD, listener);

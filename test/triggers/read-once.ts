@@ -1,12 +1,12 @@
 // A program to bundle. It prints one reading of the signal in its argument, and must then end by itself.
-import { systemClock } from '../../src/cli/system-clock.ts';
 import { SILENT_LOG } from '../../src/ports/log.ts';
 import { createTriggers } from '../../src/triggers/open.ts';
+import { patientClock } from './patient-clock.ts';
 
 const { signal, replicas } = JSON.parse(process.argv[2]);
 const triggers = createTriggers({
   inspector: { replicas: () => replicas } as never,
-  clock: systemClock,
+  clock: patientClock,
   log: SILENT_LOG,
 });
 const trigger = triggers.open(signal, 'workload', { activate() {}, changed() {} });
