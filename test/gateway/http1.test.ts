@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { Agent, request } from 'node:http';
+import { Agent, createServer, request } from 'node:http';
 import { describe, expect, test } from 'vitest';
 import { until } from '../support/wait.ts';
 import {
@@ -12,6 +12,7 @@ import {
   mirror,
   mirrored,
   rig,
+  serve,
   tcpApp,
   textOf,
   warm,
@@ -219,14 +220,14 @@ describe('sending again', () => {
 
   test('connections are reused, and closed when their replica is no longer used', async () => {
     const sockets = new Set();
-    const app = httpApp((req, res) => res.setHeader('keep-alive', 'timeout=600').end(void sockets.add(req.socket)));
-    const lull = await warm(app);
+    const app = createServer({ keepAliveTimeout: 600_000 }, (req, res) => res.end(void sockets.add(req.socket)));
+    const lull = await warm(serve(app));
     const agent = new Agent({ keepAlive: true });
     for (let i = 0; i < 5; i++) await ask(lull.port, { agent });
     agent.destroy();
     expect(sockets.size).toBe(1);
     lull.traffic.setReplicas('web', []);
-    await until(() => [...sockets][0].destroyed, { timeoutMs: 4000 });
+    await until(() => [...sockets][0].destroyed);
   });
 });
 
