@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { Agent } from 'node:http';
 import { constants } from 'node:http2';
 import { describe, expect, test } from 'vitest';
+import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 import { until } from '../support/wait.ts';
 import { ask, ask2, BUFFERED_AT_MOST, http2App, http2Client, httpApp, mirror, rig, tcpApp, warm, wire } from './rig.ts';
 
@@ -10,26 +11,29 @@ const ignore = () => {};
 
 describe('limits', () => {
   test('clients that keep the gateway waiting are dropped, and those that it keeps waiting are not', async () => {
-    const limits = { headerMs: 2000, stallMs: 1, keepAliveMs: 1 };
+    const clock = new VirtualClock();
     const app = httpApp((req, res) =>
       req.url === '/big' ? res.end(Buffer.alloc(BUFFERED_AT_MOST)) : req.url === '/slow' || mirror(req, res),
     );
-    const lull = await warm(app, { limits });
+    const lull = await warm(app, { clock });
+    const head = wire(lull.port, 'GET / HTTP/1.1\r\nHo');
+    const silent = wire(lull.port);
+    const greeting = wire(lull.port, '\x16\x03\x01');
     const patient = wire(lull.port, GET.replace('/', '/slow'));
     const idle = wire(lull.port, GET);
     const deaf = wire(lull.port, GET.replace('/', '/big'));
     deaf.socket.pause();
     const body = wire(lull.port, 'PUT / HTTP/1.1\r\nHost: web\r\nContent-Length: 2\r\n\r\na');
-    const head = wire(lull.port, 'GET / HTTP/1.1\r\nHo');
-    const silent = wire(lull.port);
-    const greeting = wire(lull.port, '\x16\x03\x01');
     const session = http2Client(lull.port);
-    expect(await body.all.then(() => body.heard())).toMatch(/^HTTP\/1.1 408 .*slow-client/s);
+    await Promise.all([idle.hears('"GET"'), once(session, 'remoteSettings')]);
+    await until(() => lull.load().inFlight === 3);
+    const dropped = () => lull.exchanges.some(({ path, refusal }) => path === '/big' && refusal === 'slow-client');
+    const allDropped = () => dropped() && idle.socket.readableEnded && (session.closed || session.destroyed);
+    await until(() => clock.advance(5000).then(allDropped), { everyMs: 0 });
+    expect(await body.all).toMatch(/^HTTP\/1.1 408 .*slow-client/s);
     expect(await head.all).toMatch(/^HTTP\/1.1 408 /);
     expect([await silent.all, await greeting.all]).toEqual(['', '']);
     expect(await idle.all).toMatch(/^HTTP\/1.1 200 /);
-    await until(() => session.closed || session.destroyed);
-    await until(() => lull.exchanges.some(({ path, refusal }) => path === '/big' && refusal === 'slow-client'));
     expect([patient.socket.readableEnded, lull.load().inFlight]).toEqual([false, 1]);
   });
 
