@@ -114,5 +114,6 @@ describe('idle: auto', () => {
         .read({ queue: ok(0) });
     }
     expect([11.5, 12].map((hour) => rig.at(hour * 3600).desired)).toEqual([0, 1]);
+    expect(rig.set().decision.explain().plan).toMatch(/^Activity comes about every 60 min;/);
   });
 });

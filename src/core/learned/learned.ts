@@ -16,7 +16,7 @@ import {
   withNewest,
   withTrust,
 } from './record.ts';
-import { describeRhythm } from './rhythm.ts';
+import { describeRhythm, type Subject } from './rhythm.ts';
 import { sinceThinning } from './thinning.ts';
 
 export interface Learned {
@@ -76,14 +76,19 @@ export function phaseAt(quiet: Quiet, now: Now, exact: boolean): Phase {
 }
 
 /** `bar` names what would keep the workload from waking at a wall-clock time. */
-export function describePlan(quiet: Quiet, now: Now, bar?: (wall: number) => string | undefined): string {
+export function describePlan(
+  quiet: Quiet,
+  now: Now,
+  subject: Subject,
+  bar?: (wall: number) => string | undefined,
+): string {
   const record = quiet.learned?.stored ?? EMPTY_RECORD;
   const plan = planOf(quiet, now);
   const sleeps = `it sleeps after ${formatDuration((plan[0]?.to ?? 0) * MINUTE)} of quiet`;
   if (gapCount(record) < FEWEST_GAPS)
     return `Still learning, from ${counted(gapCount(record), 'quiet gap')}; ${sleeps}.`;
 
-  const pattern = describeRhythm(record, (now.mono - quiet.since) / MINUTE);
+  const pattern = describeRhythm(record, (now.mono - quiet.since) / MINUTE, subject);
   const wakeAt = plan.map(({ from }) => quiet.since + from * MINUTE - quiet.leadMs).find((at) => at > now.mono);
   if (wakeAt === undefined) return `${pattern}; ${sleeps}; no waking is planned.`;
   const wall = now.wall + (wakeAt - now.mono);

@@ -8,16 +8,25 @@ const NEAR = 0.1;
 /** One call may be missed. A longer quiet breaks the rhythm. */
 const MOST_PERIODS = 2 + NEAR;
 
+const WORDS = {
+  requests: { going: 'Requests come', gone: 'Requests came', stopped: 'have stopped' },
+  activity: { going: 'Activity comes', gone: 'Activity came', stopped: 'has stopped' },
+};
+
+/** What ends a workload's quiet gaps: requests alone, or a trigger too. */
+export type Subject = keyof typeof WORDS;
+
 /** Puts the newest gaps into words. It needs at least two. */
-export function describeRhythm(record: string, quietMinutes: number): string {
+export function describeRhythm(record: string, quietMinutes: number, subject: Subject): string {
+  const { going, gone, stopped } = WORDS[subject];
   const recent = gapsOf(record, RECENT_GAPS);
   const periods = recent.slice(1).map((earlier, i) => periodBetween(earlier, recent[i] as Gap));
   const median = periods.toSorted((a, b) => a - b)[periods.length >> 1] ?? 0;
   const regular = periods.filter((period) => Math.abs(period - median) <= median * NEAR);
   if (regular.length >= periods.length * REGULAR_SHARE && Math.max(...periods) <= MOST_PERIODS * median) {
     return quietMinutes > MOST_PERIODS * median
-      ? `Requests came about every ${median} min, but have stopped`
-      : `Requests come about every ${median} min`;
+      ? `${gone} about every ${median} min, but ${stopped}`
+      : `${going} about every ${median} min`;
   }
   const lengths = recent.map(({ length }) => length);
   return `Recent quiet gaps lasted ${Math.min(...lengths)} to ${Math.max(...lengths)} min`;

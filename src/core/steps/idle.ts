@@ -2,6 +2,7 @@ import type { Reason } from '../decision.ts';
 import { formatDuration } from '../duration.ts';
 import { standingBar, wakeCount } from '../gate.ts';
 import { describePlan, type Phase, phaseAt } from '../learned/learned.ts';
+import type { Subject } from '../learned/rhythm.ts';
 import { BEFORE_RESTART } from '../memory.ts';
 import type { IdleRule } from '../policy.ts';
 import { counted } from '../words.ts';
@@ -52,7 +53,7 @@ function idleClock(turn: Turn, { after, firstSleepAt }: IdleRule): Phase {
     const late = memory.activity.by === BEFORE_RESTART ? (memory.notedUntil ?? 0) - (memory.lastActiveAt ?? 0) : 0;
     const quiet = { learned: memory.learned, since: memory.activity.at, leadMs: (memory.startupMs ?? 0) + late };
     phase = phaseAt(quiet, now, turn.words !== undefined);
-    turn.words?.plan(describePlan(quiet, now, (wall) => barToWaking(turn, wall)));
+    turn.words?.plan(describePlan(quiet, now, subjectOf(turn), (wall) => barToWaking(turn, wall)));
   } else {
     phase = awakeUntil(turn, memory.activity.at + after);
   }
@@ -65,6 +66,10 @@ function idleClock(turn: Turn, { after, firstSleepAt }: IdleRule): Phase {
     recheck(turn, phase.changesAt);
   }
   return phase;
+}
+
+function subjectOf({ policy }: Turn): Subject {
+  return policy.demands.every(({ kind }) => kind === 'traffic' || kind === 'usage') ? 'requests' : 'activity';
 }
 
 function barToWaking({ policy, memory }: Turn, wall: number): string | undefined {
