@@ -2,13 +2,12 @@
 // With CI=true it installs every real program first, and a skipped test fails the run.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isInstalled as hasSandbox } from '../test/cluster/sandbox.mjs';
 import { ensureDependencies, root } from './dependencies.mjs';
 import { findProgram, howToGet, installPrograms, PROGRAMS } from './programs.mjs';
-import { readReport } from './test-report.mjs';
 
 const inCi = process.env.CI === 'true';
 const filters = process.argv.slice(2);
@@ -19,6 +18,7 @@ const totals = { passed: 0, failed: 0, skipped: 0 };
 const failedSteps = [];
 const failedTests = [];
 const notes = [];
+const reportOf = (name) => join(scratch, `${name}.json`);
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 
 /** `aside`: its output is kept until it ends, so that it does not mix with another step's. */
@@ -26,19 +26,21 @@ async function step(name, [program, ...args], { aside = false } = {}) {
   const file = join(scratch, `${name}.log`);
   const output = aside ? openSync(file, 'w') : 'inherit';
   if (!aside) console.log(`\n== ${name}`);
-  const [code] = await once(spawn(program, args, { cwd: root, env, stdio: ['ignore', output, output] }), 'exit');
+  const options = { cwd: root, env: { ...env, LULL_TEST_REPORT: reportOf(name) }, stdio: ['ignore', output, output] };
+  const [code] = await once(spawn(program, args, options), 'exit');
   if (aside) console.log(`\n== ${name}\n${readFileSync(file, 'utf8')}`);
   if (code !== 0) failedSteps.push(name);
   return code === 0;
 }
 
 async function suites(name, command, options) {
-  const file = join(scratch, `${name}.json`);
-  const reporters = ['--reporter=default', '--reporter=json', `--outputFile.json=${file}`];
+  const reporters = ['--reporter=default', '--reporter=./scripts/test-reporter.mjs'];
   const chosen = filters.length > 0 ? [...filters, '--passWithNoTests'] : [];
   await step(name, [...command, ...reporters, ...chosen], options);
-  for (const { path, outcomes, failures } of readReport(file)) {
-    failedTests.push(...failures);
+  if (!existsSync(reportOf(name))) return;
+  const { files, failures } = JSON.parse(readFileSync(reportOf(name), 'utf8'));
+  failedTests.push(...failures);
+  for (const { path, outcomes } of files) {
     for (const outcome of outcomes) totals[outcome]++;
     if (outcomes.includes('skipped')) notes.push(`Skipped tests in ${path}`);
   }
