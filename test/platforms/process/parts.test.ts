@@ -4,6 +4,7 @@ import { InputError } from '../../../src/core/problem.ts';
 import { environmentOf, expand } from '../../../src/platforms/process/environment.ts';
 import { Lines, LONGEST_LINE } from '../../../src/platforms/process/output.ts';
 import { checkRunnable } from '../../../src/platforms/process/runnable.ts';
+import { FreePorts } from '../../../src/platforms/process/system/free-ports.ts';
 import { parsePs } from '../../../src/platforms/process/system/ps-table.ts';
 import { deployment } from './rig.ts';
 
@@ -78,6 +79,14 @@ describe('checkRunnable', () => {
     );
     fc.assert(property, SEEDED);
   });
+});
+
+it.runIf(process.platform === 'linux')('two Lulls never give out one port, though no program listens yet', async () => {
+  const lulls = [new FreePorts(), new FreePorts()];
+  // Left to chance, a dozen of these would be the same.
+  const given = await Promise.all(lulls.map((ports) => Promise.all(Array.from({ length: 400 }, () => ports.take()))));
+  for (const [index, ports] of lulls.entries()) ports.release(given[index]);
+  expect(new Set(given.flat()).size).toBe(800);
 });
 
 describe('$(NAME)', () => {
