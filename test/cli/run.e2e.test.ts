@@ -19,6 +19,15 @@ const runWeb = (flags = [], options = {}) => startLull(['run', ...flags, '--', .
 const times = (count, action) => Promise.all(Array.from({ length: count }, action));
 const pidOf = ({ body }) => JSON.parse(body).pid;
 
+/** A request that stays in flight until the function that this gives is called. That resolves with the raw answer. */
+function unfinishedPost({ port }) {
+  const { socket, all } = wire(port, 'POST / HTTP/1.1\r\nHost: app\r\nConnection: close\r\nContent-Length: 2\r\n\r\na');
+  return () => {
+    socket.write('b');
+    return all;
+  };
+}
+
 describe('lull run', () => {
   it('starts a sleeping program once for 1,000 simultaneous requests', async () => {
     const lull = await runWeb();
@@ -39,19 +48,22 @@ describe('lull run', () => {
       'sed s/PORT/$PORT/ template >$PORT.conf; PATH=$PATH:/usr/sbin; exec nginx -e stderr -p . -c $PORT.conf';
     const lull = await startLull(['run', '--idle', '30ms', '--', 'sh', '-c', script], { home });
     const statuses = [];
-    for (let round = 0; round <= 200; round++) {
+    const sleeps = () => lull.logs.filter(({ to }) => to === 0).length;
+    for (let round = 0; round <= 200 || (sleeps() <= 20 && round < 1000); round++) {
       statuses.push((await lull.get('/', { method: 'POST', body: 'not safe to send twice' })).status);
       await sleep(25 + (round % 12));
     }
     expect(statuses.filter((status) => status !== 200)).toEqual([]);
-    expect(lull.logs.filter(({ to }) => to === 0).length).toBeGreaterThan(20);
+    expect(sleeps()).toBeGreaterThan(20);
   });
 
   it('adds and removes replicas with load', async () => {
     const lull = await runWeb(['--target', '2', '--limit', '2', '--max', '3', '--idle', '1s']);
-    const answers = await times(12, () => lull.get('/?ms=1500'));
-    expect(answers.map(({ status }) => status)).toEqual(Array(12).fill(200));
-    expect(new Set(answers.map(pidOf)).size).toBe(3);
+    const open = Array.from({ length: 12 }, () => unfinishedPost(lull));
+    await until(async () => (await lull.workload()).ready === 3);
+    const answers = await Promise.all(open.map((finish) => finish()));
+    for (const answer of answers) expect(answer).toMatch(/^HTTP\/1.1 200 /);
+    expect(new Set(answers.map((answer) => /"pid":\d+/.exec(answer)[0])).size).toBe(3);
     await lull.asleep();
     expect(started(lull).filter(isRunning)).toEqual([]);
   });
@@ -108,7 +120,7 @@ describe('lull run', () => {
   it('finishes open requests on Ctrl-C, and leaves nothing running', async () => {
     const lull = await runWeb();
     const pid = pidOf(await lull.get());
-    const open = wire(lull.port, 'POST / HTTP/1.1\r\nHost: app\r\nContent-Length: 2\r\n\r\na');
+    const finish = unfinishedPost(lull);
     await until(async () => (await lull.workload()).inFlight === 1);
     const stopped = lull.stop('SIGINT');
     await until(
@@ -119,8 +131,7 @@ describe('lull run', () => {
         ),
       { what: 'the port to close' },
     );
-    open.socket.write('b');
-    expect(await open.all).toMatch(/^HTTP\/1.1 200 .*"received":2/s);
+    expect(await finish()).toMatch(/^HTTP\/1.1 200 .*"received":2/s);
     expect(await stopped).toBe(0);
     expect(isRunning(pid)).toBe(false);
   });

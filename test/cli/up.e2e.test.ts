@@ -64,6 +64,7 @@ describe('lull up', () => {
     };
     expect(await versionOf(lull, 'web.localhost')).toBe('one');
     const clients = Promise.all([client(), client(), client(), client()]);
+    await until(() => answers.length > 0);
     save(file, yaml(webManifests('web', { env: { VERSION: 'two' } })));
     await clients;
     expect([...new Set(answers)]).toEqual(['one', 'two']);

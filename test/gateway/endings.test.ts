@@ -54,6 +54,7 @@ it('an early answer to a blocked upload outlasts the close of its app', async ()
     }),
   );
   const client = wire(lull.port, 'POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 999999999\r\n\r\n');
+  await until(() => app);
   await flood(client.socket);
   app.write('HTTP/1.1 413 Too Large\r\nConnection: close\r\nContent-Length: 3\r\n\r\nbig');
   app.destroy();

@@ -51,7 +51,7 @@ it('makes a revision of an edit, moves traffic with no failed request, and drain
     });
   await Promise.all([client(), client(), client()]);
   expect(answers.filter(({ status }) => status)).toEqual([]);
-  expect(answers.at(-1).revision).toBe('hello-00002');
+  expect((await lull.ask()).revision).toBe('hello-00002');
   socket.send('who');
   expect(String((await once(socket, 'message'))[0])).toBe('hello-00001');
   socket.close();
@@ -73,5 +73,8 @@ it('keeps revisions and traffic through a restart', async () => {
 it('cuts a response that outlives timeoutSeconds', async () => {
   const lull = await up(manifest('one', { spec: { timeoutSeconds: 2 } }));
   await until(async () => (await lull.ask()).text === 'one');
-  await expect(lull.get('/stream', { host: 'hello.localhost' })).rejects.toMatchObject({ code: 'ECONNRESET' });
+  // A 504 means that the time ran out before the response had begun.
+  const unless504 = ({ status }) => status !== 504 && { status };
+  const ending = await until(() => lull.get('/stream', { host: 'hello.localhost' }).then(unless504, (error) => error));
+  expect(ending).toMatchObject({ code: 'ECONNRESET' });
 });

@@ -6,7 +6,7 @@ import { systemClock } from '../../src/cli/system-clock.ts';
 import { KubeClient } from '../../src/platforms/kubernetes/client/client.ts';
 import { SOUND_AFTER_MS } from '../../src/platforms/kubernetes/client/watch.ts';
 
-/** Back-offs pass fifty times faster than real time. Deadlines pass only at `expire`, so that no pause can miss one. */
+/** Waits of up to 10 s pass fifty times faster. Longer ones, and a watch's proof of soundness, pass only at `expire`. */
 export function hastyClock(waits = []) {
   const deadlines = new Set<() => void>();
   const after = (ms, callback) => {

@@ -84,8 +84,9 @@ describe('a watched cache', () => {
   it('gives up on a silent watch, and is stale until it hears again', async () => {
     let watch: { event(type, object): void };
     const script = [listA, (reply) => reply.hold(), (reply) => (watch = reply)];
-    const { cache, clock, waits, staleness } = await following(script);
+    const { cache, clock, waits, requests, staleness } = await following(script);
     await until(() => waits.includes(SOUND_AFTER_MS));
+    expect(waits).toContain(requests[1].query.timeoutSeconds * 1000 + TIMING.graceMs);
     clock.expire();
     await until(() => staleness.length > 0);
     expect(staleness[0]).toMatch(/^no news of configmaps for \d+ s \(no answer in \d+ s\)$/);

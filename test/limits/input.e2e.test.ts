@@ -71,9 +71,9 @@ it('bounds the queue, the streams and the resets of a flooded workload, and wake
 });
 
 it('refuses manifests and trigger replies that are too large or too costly, and goes on serving', async () => {
-  const endless = await startHttp((_, response) => Readable.from(times(1024, () => MIB)).pipe(response));
-  onTestFinished(endless.close);
-  const metadata = { url: endless.url, valueLocation: 'n', targetValue: '1', timeout: '8000' };
+  const gibibyte = await startHttp((_, response) => Readable.from(times(1024, () => MIB)).pipe(response));
+  onTestFinished(gibibyte.close);
+  const metadata = { url: gibibyte.url, valueLocation: 'n', targetValue: '1', timeout: '8000' };
   const triggers = [{ type: 'metrics-api', name: 'n', metadata }];
   const scaler = (spec = {}) => scaledObject({ pollingInterval: 1, triggers, ...spec });
   const formula = (text) => scaler({ advanced: { scalingModifiers: { formula: text, target: '1' } } });

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { lacks } from '../support/programs.ts';
-import { startNats, startNatsCluster } from '../support/servers/nats.ts';
+import { RETRY_AFTER_MS, startNats, startNatsCluster } from '../support/servers/nats.ts';
 import { until } from '../support/wait.ts';
 import { items, triggerContract } from './contract.ts';
 import { open, specOf } from './harness.ts';
@@ -46,7 +46,7 @@ describe.skipIf(lacks('nats-server'))('NATS JetStream', () => {
     for (const item of items(4)) await nodes[0].request('jobs', item);
     const triggers = nodes.map(({ httpPort, host }) => open(spec(httpPort, {}, host)));
     for (const trigger of triggers) await trigger.reaches(4);
-    await until(() => nodes[0].request('$JS.API.CONSUMER.LEADER.STEPDOWN.jobs.workers'));
+    await until(() => nodes[0].request('$JS.API.CONSUMER.LEADER.STEPDOWN.jobs.workers', '', RETRY_AFTER_MS));
     await nodes[0].request('jobs', 'one more');
     for (const trigger of triggers) await trigger.reaches(5);
   });

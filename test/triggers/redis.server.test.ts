@@ -142,8 +142,10 @@ describe.skipIf(lacks('redis-server', 'redis-cli', 'redis-sentinel', 'openssl'))
     await expect(through({ sentinelMaster: 'other' }).read()).rejects.toThrow('knows no master "other"');
     const trigger = through();
     await trigger.read();
-    await until(() => watched.sentinel.call('SENTINEL', 'FAILOVER', 'main'), { everyMs: 200 });
-    await until(() => watched.replica.call('RPUSH', 'after', 'a'), { everyMs: 200 });
-    await trigger.reaches(1);
+    // A sentinel that was kept from running for 2 s does nothing for the next 30.
+    const wait = { everyMs: 200, timeoutMs: 90_000 };
+    await until(() => watched.sentinel.call('SENTINEL', 'FAILOVER', 'main'), wait);
+    await until(() => watched.replica.call('RPUSH', 'after', 'a'), wait);
+    await until(async () => (await trigger.value()) === 1, wait);
   });
 });

@@ -3,6 +3,9 @@ import { createInterface } from 'node:readline';
 import { until } from '../wait.ts';
 import { freePort, LOOPBACK, launch, temporaryFolder } from './server.ts';
 
+/** A cluster that has no leader yet may never answer. */
+export const RETRY_AFTER_MS = 3000;
+
 export async function startNats({ bind = LOOPBACK, monitoringPort = 0, more = [] as (string | number)[] } = {}) {
   const folder = temporaryFolder('nats');
   const port = await freePort(bind);
@@ -16,10 +19,10 @@ export async function startNats({ bind = LOOPBACK, monitoringPort = 0, more = []
   });
 
   /** Publishes, and gives the first reply. */
-  async function request(subject: string, body: object | string = ''): Promise<string> {
+  async function request(subject: string, body: object | string = '', timeoutMs = 30_000): Promise<string> {
     const payload = typeof body === 'string' ? body : JSON.stringify(body);
     const inbox = `inbox.${Math.random().toString(36).slice(2)}`;
-    const socket = connect(port, bind).setTimeout(3000, () => socket.end());
+    const socket = connect(port, bind).setTimeout(timeoutMs, () => socket.end());
     socket.write(
       `CONNECT {"verbose":false}\r\nSUB ${inbox} 1\r\nPUB ${subject} ${inbox} ${payload.length}\r\n${payload}\r\n`,
     );
@@ -40,8 +43,13 @@ export async function startNats({ bind = LOOPBACK, monitoringPort = 0, more = []
   async function createStream(name: string, replicas = 1) {
     const stream = { name, subjects: [name], num_replicas: replicas };
     const consumer = { stream_name: name, config: { durable_name: 'workers', ack_policy: 'explicit' } };
-    await until(() => request(`$JS.API.STREAM.CREATE.${name}`, stream), { everyMs: 200, timeoutMs: 60_000 });
-    await until(() => request(`$JS.API.CONSUMER.DURABLE.CREATE.${name}.workers`, consumer), { everyMs: 200 });
+    await until(() => request(`$JS.API.STREAM.CREATE.${name}`, stream, RETRY_AFTER_MS), {
+      everyMs: 200,
+      timeoutMs: 60_000,
+    });
+    await until(() => request(`$JS.API.CONSUMER.DURABLE.CREATE.${name}.workers`, consumer, RETRY_AFTER_MS), {
+      everyMs: 200,
+    });
   }
 
   return { ...server, host: bind, port, httpPort, request, createStream };

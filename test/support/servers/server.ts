@@ -9,12 +9,14 @@ import { until } from '../wait.ts';
 
 export const LOOPBACK = '127.0.0.1';
 const START_TIMEOUT_MS = 180_000;
+const PORTS_PER_WORKER = 1000;
+const FIRST_PORT = 13_000 + (Number(process.env.VITEST_POOL_ID ?? 0) % 5) * PORTS_PER_WORKER;
 const taken = new Set<number>();
 
-/** A port below the range that the kernel hands out, so that nothing takes it while its server is stopped. */
+/** A port below those that the kernel and Lull hand out, and no other worker's, so that it stays free while its server is stopped. */
 export async function freePort(host = LOOPBACK): Promise<number> {
   for (;;) {
-    const port = 20_000 + Math.floor(Math.random() * 10_000);
+    const port = FIRST_PORT + Math.floor(Math.random() * PORTS_PER_WORKER);
     const server = createServer().listen(port, host);
     const free = await once(server, 'listening').then(
       () => !taken.has(port),
