@@ -83,10 +83,11 @@ describe('checkRunnable', () => {
 
 it.runIf(process.platform === 'linux')('two Lulls never give out one port, though no program listens yet', async () => {
   const lulls = [new FreePorts(), new FreePorts()];
-  // Left to chance, a dozen of these would be the same.
-  const given = await Promise.all(lulls.map((ports) => Promise.all(Array.from({ length: 400 }, () => ports.take()))));
-  for (const [index, ports] of lulls.entries()) ports.release(given[index]);
-  expect(new Set(given.flat()).size).toBe(800);
+  const given = [];
+  // Left to chance, a dozen of these would be the same. One at a time, or the probes would keep each other apart.
+  for (const ports of lulls) for (let count = 0; count < 400; count++) given.push(await ports.take());
+  for (const ports of lulls) ports.release(given);
+  expect(new Set(given).size).toBe(800);
 });
 
 describe('$(NAME)', () => {
