@@ -11,6 +11,8 @@ import { deadWebhook, exists, installCrds, noSandbox, readyPods, standIn, startC
 const SYSTEM = 'knative-serving';
 const REVISION = 'hello-00001';
 const WEBHOOK = 'webhook.serving.knative.dev';
+const CRD = 'crd/routes.serving.knative.dev';
+const tryDeleting = () => kubectl(['delete', CRD, '--dry-run=server']);
 const label = (key) => `serving.knative.dev/${key}`;
 const command = ['sh', '-c', SERVE_REVISION];
 
@@ -146,6 +148,7 @@ describe.skipIf(noSandbox)('moving from Knative', () => {
     });
     expect(await exists('mutatingwebhookconfiguration', WEBHOOK)).toBe(true);
     expect(await lull.json('adopt', '--all')).toMatchObject({ code: 0, Knative: { state: 'done', steps: planned } });
+    await expect(tryDeleting()).rejects.toThrow('Lull runs');
 
     await until(
       async () =>
@@ -157,11 +160,27 @@ describe.skipIf(noSandbox)('moving from Knative', () => {
     });
     expect((await lull.home.get(CONFIG_MAPS, 'config-domain')).data).toEqual({ 'example.com': '' });
     expect((await space.get({ apiVersion: API, kind: 'Route' }, 'hello')).metadata.finalizers).toBeUndefined();
-    await expect(kubectl(['delete', 'crd/routes.serving.knative.dev', '--dry-run=server'])).rejects.toThrow(
-      'Lull runs',
-    );
     expect(await space.list({ apiVersion: API, kind: 'Revision' })).toHaveLength(1);
     expect([deployments.counts(), await readyPods(space, 1)]).toEqual([[1], pods]);
+  });
+
+  it('is done only once the CRDs cannot be deleted, and deletes none to find out', async () => {
+    const bindWith = (action) => {
+      const patch = JSON.stringify({ spec: { validationActions: [action] } });
+      return kubectl(['patch', `validatingadmissionpolicybinding/${GUARD_NAME}`, '--type=merge', '-p', patch]);
+    };
+    await bindWith('Audit');
+    await until(() => tryDeleting().catch(() => false));
+    expect(await lull.json('adopt', '--all', '--timeout', '1s')).toMatchObject({
+      code: 1,
+      Knative: { state: 'failed', messages: [expect.stringMatching(/can still be deleted.*Uninstall nothing yet/s)] },
+    });
+    const crds = JSON.parse(await kubectl(['get', '-f', 'charts/lull/files/crds', '-o=json'])).items;
+    expect(crds.filter(({ metadata }) => metadata.deletionTimestamp)).toEqual([]);
+
+    await bindWith('Deny');
+    expect(await lull.json('adopt', '--all')).toMatchObject({ code: 0, Knative: { state: 'done' } });
+    await expect(tryDeleting()).rejects.toThrow('Lull runs');
   });
 
   it('hands back only to a Knative that runs, and wakes what is routed', async () => {

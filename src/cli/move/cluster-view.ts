@@ -2,7 +2,7 @@ import type { WatchedKind } from '../../core/dialect.ts';
 import { type ApiObject, type Json, kindOf, type Manifest, type ObjectRef } from '../../core/objects.ts';
 import { trim } from '../../platforms/kubernetes/cache/trim.ts';
 import type { KubeClient, Query } from '../../platforms/kubernetes/client/client.ts';
-import { except } from '../../platforms/kubernetes/client/errors.ts';
+import { except, hasStatus } from '../../platforms/kubernetes/client/errors.ts';
 import { pathOf, type Resource } from '../../platforms/kubernetes/client/resources.ts';
 import { fieldsOf, mergePatch } from '../../platforms/local/merge.ts';
 
@@ -62,6 +62,19 @@ export class ClusterView {
   async remove(object: ObjectRef): Promise<void> {
     if (this.client.readOnly) this.#unsent.set(object.uid, null);
     else await this.client.delete(await this.#served(object), object);
+  }
+
+  /** Asks by a dry run, which deletes nothing. */
+  async refusesToDelete(object: ObjectRef): Promise<boolean> {
+    const path = pathOf(await this.#served(object), object.namespace, object.name);
+    try {
+      await this.client.call('DELETE', path, { body: { apiVersion: 'v1', kind: 'DeleteOptions', dryRun: ['All'] } });
+      return false;
+    } catch (error) {
+      // A policy answers 422. A lack of rights or a webhook may refuse first, and hide it.
+      if (hasStatus(error, 400, 403, 422)) return true;
+      throw error;
+    }
   }
 
   async #served(kind: Kind): Promise<Resource> {

@@ -1,11 +1,11 @@
 import { formatDuration } from '../../core/duration.ts';
-import type { Manifest } from '../../core/objects.ts';
+import { describeRef, type Manifest, type ObjectRef } from '../../core/objects.ts';
 import { InputError, messageOf } from '../../core/problem.ts';
 import { refuse, type Step } from '../../manifests/keda/hand-over.ts';
 import type { Translated } from '../../manifests/translate-all.ts';
 import { hasStatus } from '../../platforms/kubernetes/client/errors.ts';
 import type { ClusterView } from './cluster-view.ts';
-import { type Move, pauseBeforeLook, type Reading, readPresent } from './move.ts';
+import { eventually, type Move, pauseBeforeLook, type Reading, readPresent } from './move.ts';
 
 type AnyStep = Step & { create?: Manifest[] };
 
@@ -42,16 +42,17 @@ async function advance(move: Move, progress: Progress, present: Translated): Pro
   const { report, cluster, dryRun, timeoutMs } = move;
   const { subject } = progress.task;
   const step = nextStep(progress.task, present);
-  if (step.state === 'done' || step.state === 'refused') {
-    report.end(subject, step.state, ...step.messages);
-    return false;
-  }
   const [message, now] = [step.messages.join('. '), cluster.client.clock.now()];
   Object.assign(
     progress,
     message === progress.message ? { repeats: progress.repeats + 1 } : { message, since: now, repeats: 0 },
   );
   try {
+    if (step.state === 'done' || step.state === 'refused') {
+      if (step.guarded && !dryRun) await waitForGuard(move, step.guarded);
+      report.end(subject, step.state, ...step.messages);
+      return false;
+    }
     if (step.state === 'wait') {
       if (now - progress.since > timeoutMs) {
         throw new InputError(`${message}, after ${formatDuration(timeoutMs)}`, 'Run the command again to go on.');
@@ -69,6 +70,14 @@ async function advance(move: Move, progress: Progress, present: Translated): Pro
     report.end(subject, 'failed', messageOf(error));
     return false;
   }
+}
+
+async function waitForGuard(move: Move, object: ObjectRef): Promise<void> {
+  if (await eventually(move, () => move.cluster.refusesToDelete(object))) return;
+  throw new InputError(
+    `${describeRef(object)} can still be deleted, after ${formatDuration(move.timeoutMs)}`,
+    'Uninstall nothing yet. Check that the admission policy that guards it is bound with Deny, and run the command again.',
+  );
 }
 
 function nextStep(task: Task, present: Translated): AnyStep {

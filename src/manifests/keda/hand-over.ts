@@ -9,6 +9,8 @@ export interface Step {
   /** JSON merge patches, to apply before the removals. One that names a resource version may meet a conflict: ask again. */
   patch: { object: ObjectRef; merge: Json }[];
   remove: ObjectRef[];
+  /** `done` holds only once the API server refuses to delete this object. It takes a moment to enforce a new policy. */
+  guarded?: ObjectRef;
 }
 
 const still = (state: Step['state'], messages: string[]): Step => ({ state, messages, patch: [], remove: [] });

@@ -71,9 +71,14 @@ export function adoptStep(present: Present): KnativeStep {
   if (finalizers.length + leftovers.length > 0) {
     return plain(act("Remove Knative's finalizers, HPAs and endpoints", finalizers, leftovers.map(refOf)));
   }
-  return plain(
-    done('Lull runs its Services', "Send outside traffic to Lull now: it does not see what passes Knative's ingress"),
-  );
+  const crd = objects.find(isServingCrd);
+  return plain({
+    ...done(
+      'Lull runs its Services',
+      "Send outside traffic to Lull now: it does not see what passes Knative's ingress",
+    ),
+    ...(crd && { guarded: refOf(crd) }),
+  });
 }
 
 function obstaclesTo({ objects, problems, lookup }: Present): string[] {
