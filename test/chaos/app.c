@@ -17,10 +17,13 @@
 
 // Kubernetes signals a pod while proxies may still send to it, so a well-made app waits for quiet before it exits.
 #define QUIET_MS 2000
+#define MOST_FILES 4096
 
 static int records;
 static char pod[256];
-static atomic_int stopping, busy, connections;
+static atomic_int stopping, connections;
+static char is_busy[MOST_FILES];
+static pthread_mutex_t busy_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_long last_used;
 
 static long now(void) {
@@ -64,6 +67,19 @@ static int read_request(int client, char *text, int room) {
   }
 }
 
+static int has_left(int client, int wait_ms) { return poll(&(struct pollfd){client, POLLRDHUP, 0}, 1, wait_ms) > 0; }
+
+// Gives how many requests it now has. The kernel says whose caller has left, as that one's thread may not have run yet.
+static int set_busy(int client, int busy) {
+  if (client >= MOST_FILES) abort();
+  int count = 0;
+  pthread_mutex_lock(&busy_lock);
+  is_busy[client] = busy;
+  for (int each = 0; each < MOST_FILES; each++) count += is_busy[each] && (each == client || !has_left(each, 0));
+  pthread_mutex_unlock(&busy_lock);
+  return count;
+}
+
 static void *converse(void *argument) {
   int client = (long)argument, wait_ms;
   long number;
@@ -73,10 +89,10 @@ static void *converse(void *argument) {
   inet_ntop(AF_INET, &peer.sin_addr, from, sizeof from);
   for (int uses = 0, last = 0; !last && read_request(client, text, sizeof text); uses++) {
     if (sscanf(text, "%*s /%ld/%d", &number, &wait_ms) != 2) break;
-    record("got", number, from, uses > 0, ++busy);
-    int caller_left = poll(&(struct pollfd){client, POLLRDHUP, 0}, 1, wait_ms) > 0;
+    record("got", number, from, uses > 0, set_busy(client, 1));
+    int caller_left = has_left(client, wait_ms);
     last_used = now();
-    busy--;
+    set_busy(client, 0);
     if (caller_left) break;
     last = stopping;
     dprintf(client, "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n%s\r\n%10ld", last ? "Connection: close\r\n" : "", number);
