@@ -1,14 +1,12 @@
 // What the chaos run sees and does on the sandbox's node. Process ids are those of the sandbox's own PID namespace.
 import { execFile, execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
-import { connect } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { residentMib } from '../../bench/support/proc.mjs';
-import { HOST_ADDRESS, service, until } from '../cluster/cluster.ts';
+import { HOST_ADDRESS, until } from '../cluster/cluster.ts';
 import { loadImage, SANDBOX } from '../cluster/sandbox.mjs';
 import { findProgram } from '../support/programs.ts';
 import { now } from './records.ts';
@@ -71,29 +69,4 @@ export function followConnections() {
     },
     close: () => tracker.kill(),
   };
-}
-
-let canaryPort = 1000;
-
-/** Resolves once the node's proxy has followed a new change, and so all earlier ones. It lags after an outage. */
-export async function proxyCaughtUp(space, listening: { host: string; port: number }): Promise<void> {
-  const port = ++canaryPort;
-  const name = `port-${port}`;
-  await space.apply([
-    service('canary', { selector: undefined, ports: [{ name, port }] }),
-    {
-      apiVersion: 'discovery.k8s.io/v1',
-      kind: 'EndpointSlice',
-      metadata: { name: 'canary', labels: { 'kubernetes.io/service-name': 'canary' } },
-      addressType: 'IPv4',
-      ports: [{ name, port: listening.port }],
-      endpoints: [{ addresses: [listening.host] }],
-    },
-  ]);
-  const { spec } = await space.get({ apiVersion: 'v1', kind: 'Service' }, 'canary');
-  const connects = () => {
-    const socket = connect(port, spec.clusterIP);
-    return once(socket, 'connect', { signal: AbortSignal.timeout(300) }).finally(() => socket.destroy());
-  };
-  await until(connects, { what: "the node's proxy to follow", everyMs: 200 });
 }

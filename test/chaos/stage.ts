@@ -2,9 +2,10 @@
 import { PODS } from '../../src/platforms/kubernetes/client/resources.ts';
 import { HOST_ADDRESS, newNamespace, until } from '../cluster/cluster.ts';
 import { installLull } from '../cluster/install.ts';
+import { proxyCaughtUp } from '../cluster/node-proxy.ts';
 import { startRedis } from '../support/servers/redis.ts';
 import { Callers } from './callers.ts';
-import { loadApp, proxyCaughtUp, startApiServer } from './node.ts';
+import { loadApp, startApiServer } from './node.ts';
 import { collectRecords } from './records.ts';
 import { LullWatcher } from './watcher.ts';
 import { KNATIVE_STARTS_ASLEEP, makeWorkloads } from './workloads.ts';

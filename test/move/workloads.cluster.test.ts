@@ -4,11 +4,13 @@ import {
   CONFIG_MAPS,
   DEPLOYMENTS,
   LEASES,
+  PODS,
   SECRETS,
   SERVICES,
   SLICES,
 } from '../../src/platforms/kubernetes/client/resources.ts';
 import { deployment, lightServer, newNamespace, service, until } from '../cluster/cluster.ts';
+import { proxyCaughtUp } from '../cluster/node-proxy.ts';
 import { answerFrom, failuresIn, steadyRequests, watch } from '../cluster/observe.ts';
 import { deadWebhook, noSandbox, readyPods, startController } from './rig.ts';
 
@@ -79,9 +81,11 @@ describe.skipIf(noSandbox)("moving Osiris's workloads, and Lull's own", () => {
     await until(async () => (await specOf('site')).selector['lull.dev/via']);
     await until(async () => !JSON.stringify(await space.list(SLICES)).includes('198.18.15.250'));
     const { clusterIP } = await specOf('site');
-    // Until the node's proxy has caught up, some connections go to the activator that is gone.
-    const tenAnswers = () => Promise.all(Array.from({ length: 10 }, () => answerFrom(clusterIP)));
-    await until(async () => (await tenAnswers()).every((answer) => answer.startsWith('site-')));
+    // A connection made sooner can fail, and the kernel then sends a later one from the same port the same way.
+    const [pod] = await space.list(PODS, 'app=site');
+    await proxyCaughtUp(lull.home, { host: pod.status.podIP, port: 8080 });
+    const answers = await Promise.all(Array.from({ length: 10 }, () => answerFrom(clusterIP)));
+    expect(new Set(answers)).toEqual(new Set([pod.metadata.name]));
     expect([deployments.counts('site'), await readyPods(space, 1, 'app=site')]).toEqual([[1], pods]);
   });
 
