@@ -173,12 +173,15 @@ export class Gateway implements Listeners {
     if (!tls) throw new Error('this gateway has no relay key');
     const detector = new ProtocolDetector(this.#context, this.#context.limits.headerBytes * RELAY_HEADER_FACTOR);
     const listener = { internal: true, relayed: true };
-    return this.#bind(address, listener, (connection) => {
+    const opened = await this.#bind(address, listener, (connection) => {
       tls.accept(connection.socket, (secured) => {
         connection.socket = secured;
+        // What a lost gateway has relayed here would otherwise keep its slots.
+        this.#context.upstreams.connections.add({ host: connection.peerIp, port: opened.port }, secured);
         detector.receive(connection);
       });
     });
+    return opened;
   }
 
   /** Serves a connection that another process has accepted. Returns nothing if there is no room for it. */
@@ -187,7 +190,7 @@ export class Gateway implements Listeners {
     return this.#serve(socket, listener, (connection) => first.receive(connection));
   }
 
-  /** The machine at this address may have died. If it proves silent, the requests that were sent there end. */
+  /** The machine at this address may have died. If it proves silent, the requests to and from it end. */
   suspectHost(address: string): void {
     this.#context.upstreams.connections.suspect(address);
   }

@@ -43,6 +43,11 @@ export const MAX_RESPONSE_HEADER_BYTES = 64 * 1024;
 /** A request can be sent again only if no more of its body than this has been read. */
 export const MAX_REPLAY_BYTES = 64 * 1024;
 export const TCP_KEEPALIVE_MS = 30 * SECOND;
+/**
+ * Between gateways. The kernel drops a connection 10 s after an unanswered keep-alive, and with it the requests that
+ * would have outlasted a partition. A gateway that has died is found by its Lease.
+ */
+export const RELAY_KEEPALIVE_MS = 300 * SECOND;
 /** Enough for every stream of a connection to fill its window. */
 export const HTTP2_SESSION_MEGABYTES = 64;
 export const HTTP2_HEADER_PAIRS = 1000;

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { type GatewayContext, ignore, type ListenerKind } from '../context.ts';
-import { connectionLimit, TCP_KEEPALIVE_MS } from '../limits.ts';
+import { connectionLimit, RELAY_KEEPALIVE_MS, TCP_KEEPALIVE_MS } from '../limits.ts';
 import { LinkedList } from '../linked-list.ts';
 import { unmapped } from '../proxy-protocol.ts';
 import { reset } from '../splice.ts';
@@ -133,9 +133,9 @@ export class ConnectionManager {
     if (files.isStarved) this.#shareFiles();
     const lingered = closing && now - this.#closingSince >= limits.lingerMs;
     for (let connection = this.#open.first; connection; connection = connection.next) {
-      const { handler, socket, openedAt } = connection;
+      const { handler, socket, openedAt, listener } = connection;
       // It takes four system calls, which a connection that closes within its first second is spared.
-      if (!socket.destroyed) socket.setKeepAlive(true, TCP_KEEPALIVE_MS);
+      if (!socket.destroyed) socket.setKeepAlive(true, listener.relayed ? RELAY_KEEPALIVE_MS : TCP_KEEPALIVE_MS);
       if (handler) handler.check(now);
       else if (now - openedAt >= limits.headerMs || (lingered && socket.bytesRead === 0)) socket.destroy();
     }

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import { connect, createSecureContext, type SecureContext } from 'node:tls';
 import { PSK_TLS } from '../../lib/psk.ts';
+import { RELAY_KEEPALIVE_MS } from '../limits.ts';
 import { prepareSecured, TlsAcceptor } from '../tls/acceptor.ts';
 
 /** Of what passes between gateways. Those of different versions cannot relay to each other. */
@@ -23,6 +24,7 @@ export class RelayTls {
 
   /** Starts TLS on a connection to the gateway that owns a workload. `done` gets nothing if the handshake fails. */
   readonly connect = (tcp: Socket, done: (secured: Socket | undefined) => void): void => {
+    tcp.setKeepAlive(true, RELAY_KEEPALIVE_MS);
     const socket = connect({
       socket: tcp,
       secureContext: this.#secureContext,

@@ -16,7 +16,7 @@ import { reset, splice } from '../splice.ts';
 import { Http1Request } from '../upstream/http1-request.ts';
 import { Http2Request } from '../upstream/http2-request.ts';
 import type { UpstreamPool } from '../upstream/pools.ts';
-import type { FailureKind, UpstreamCallbacks, UpstreamRequest } from '../upstream/request.ts';
+import { type FailureKind, IDEMPOTENT, type UpstreamCallbacks, type UpstreamRequest } from '../upstream/request.ts';
 import { CALLER_PENDING, CALLER_POLL_MS, recheckCaller } from './access.ts';
 import {
   answerRejection,
@@ -32,7 +32,6 @@ import { describeRequest, isEventStream, isMonitor, isReconnect, isWebSocket } f
 import type { RequestHeaders } from './splitter.ts';
 import { StreamTimeouts } from './timeouts.ts';
 
-const IDEMPOTENT = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE']);
 /** A request that makes its app crash must not be tried on every connection in turn. */
 const MAX_RESENDS = 2;
 

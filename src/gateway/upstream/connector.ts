@@ -20,6 +20,8 @@ export interface ConnectOptions extends Address {
   files?: FileBudget;
   connections?: OpenConnections;
   handshake?: Handshake | undefined;
+  /** After this much silence, the other end must be heard from before it is sent a request that cannot be sent again. */
+  trustedForMs?: number;
 }
 
 /** Connects under way to one address. More would only overflow the app's listen queue. */

@@ -70,12 +70,19 @@ export class Http1Pool {
   readonly #connector: UpstreamConnector<ConnectionUser>;
   readonly #idle = new LinkedList<PooledConnection>();
   #retired = false;
+  #answeredAt = -Infinity;
   #sweepAt = Infinity;
   #cancelSweep: Cancel | undefined;
 
   constructor(options: ConnectOptions) {
     this.options = options;
     this.#connector = new UpstreamConnector(options);
+  }
+
+  /** Only a new connection can show that the other end is still there. */
+  get isInDoubt(): boolean {
+    const { trustedForMs, clock } = this.options;
+    return trustedForMs !== undefined && clock.now() - this.#answeredAt > trustedForMs;
   }
 
   acquire(user: ConnectionUser, skipIdle: boolean): void {
@@ -94,6 +101,7 @@ export class Http1Pool {
 
   /** Takes back a connection that is between messages both ways. `keepAlive` is that header of its last response. */
   release(connection: PooledConnection, keepAlive: string | undefined): void {
+    if (this.options.trustedForMs !== undefined) this.#answeredAt = this.options.clock.now();
     // Some apps close after every answer and do not say so. The event loop sees that between two immediates.
     if (connection.uses === 1) setImmediate(() => setImmediate(() => this.#reuse(connection, keepAlive)));
     else this.#reuse(connection, keepAlive);

@@ -3,7 +3,7 @@ import { type Fields, valueIn } from '../fields.ts';
 import { ParseError } from '../http1/parser.ts';
 import { type Http1Response, readResponse } from '../http1/read-head.ts';
 import { type ConnectionUser, type Http1Pool, PooledConnection } from './http1-pool.ts';
-import type { OutgoingRequest, UpstreamCallbacks, UpstreamRequest } from './request.ts';
+import { IDEMPOTENT, type OutgoingRequest, type UpstreamCallbacks, type UpstreamRequest } from './request.ts';
 
 /** Some servers refuse these without a length, which HTTP/2 lets a client leave out. */
 const EXPECTS_BODY = new Set(['POST', 'PUT', 'PATCH']);
@@ -29,7 +29,8 @@ export class Http1Request implements UpstreamRequest, ConnectionUser {
   }
 
   start(again: boolean): void {
-    this.#pool.acquire(this, again);
+    const { method, body } = this.#request;
+    this.#pool.acquire(this, again || (this.#pool.isInDoubt && (body !== 'none' || !IDEMPOTENT.has(method))));
   }
 
   write(piece: Buffer): boolean {

@@ -13,6 +13,8 @@ const MAX_STREAMS = 256;
 const CONNECTION_WINDOW_BYTES = 4 * MAX_STREAMS * 65_535;
 const IDLE_MS = 30_000;
 const SETTINGS_MS = 10_000;
+/** How long requests wait for the answer to a ping, before another connection is tried. */
+const PING_MS = 1000;
 /** Stream numbers run out at 2^31. */
 const MAX_USES = 1_000_000_000;
 
@@ -20,6 +22,9 @@ export interface Http2Connection {
   readonly session: ClientHttp2Session;
   streams: number;
   uses: number;
+  /** When the other end last showed that it is there. */
+  confirmedAt: number;
+  ping?: 'awaited' | 'overdue' | undefined;
 }
 
 export interface Http2Waiter {
@@ -70,7 +75,7 @@ export class Http2Pool implements ConnectWaiter {
       maxHeaderListPairs: HTTP2_HEADER_PAIRS,
       settings: { enablePush: false, maxHeaderListSize: MAX_RESPONSE_HEADER_BYTES },
     });
-    const connection = { session, streams: 0, uses: 0 };
+    const connection = { session, streams: 0, uses: 0, confirmedAt: 0 };
     const cancel = this.#options.clock.after(SETTINGS_MS, () => socket.destroy());
     let hasSettings = false;
     session.on('error', ignore).on('goaway', () => this.#connections.delete(connection));
@@ -78,6 +83,7 @@ export class Http2Pool implements ConnectWaiter {
     session.once('remoteSettings', () => {
       cancel();
       hasSettings = true;
+      connection.confirmedAt = this.#options.clock.now();
       if (!session.destroyed) session.setLocalWindowSize(CONNECTION_WINDOW_BYTES);
       this.#opening = false;
       this.#connections.add(connection);
@@ -106,7 +112,11 @@ export class Http2Pool implements ConnectWaiter {
   }
 
   #serve(): void {
+    let pinging = false;
     for (const connection of this.#connections) {
+      if (this.#waiters.size > 0 && hasRoom(connection)) this.#pingIfInDoubt(connection);
+      pinging ||= connection.ping === 'awaited';
+      if (connection.ping) continue;
       for (const waiter of this.#waiters) {
         if (!hasRoom(connection)) break;
         this.#waiters.delete(waiter);
@@ -115,12 +125,28 @@ export class Http2Pool implements ConnectWaiter {
         waiter.use(connection);
       }
     }
-    if (this.#waiters.size > 0 && !this.#opening) {
+    if (this.#waiters.size > 0 && !this.#opening && !pinging) {
       this.#opening = true;
       this.#connector.add(this);
     }
     if (this.#retired) this.#closeIdle();
     else this.#cancelIdle ??= this.#options.clock.after(IDLE_MS, () => this.#closeIdle());
+  }
+
+  #pingIfInDoubt(connection: Http2Connection): void {
+    const { trustedForMs, clock } = this.#options;
+    if (trustedForMs === undefined || connection.ping || clock.now() - connection.confirmedAt <= trustedForMs) return;
+    connection.ping = 'awaited';
+    const cancel = clock.after(PING_MS, () => {
+      connection.ping = 'overdue';
+      this.#serve();
+    });
+    connection.session.ping((error) => {
+      cancel();
+      connection.ping = error ? 'overdue' : undefined;
+      connection.confirmedAt = clock.now();
+      this.#serve();
+    });
   }
 
   #closeIdle(): void {

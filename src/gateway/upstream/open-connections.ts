@@ -1,7 +1,7 @@
 import { connect, type Socket } from 'node:net';
 import type { Address } from '../../lib/address.ts';
 import type { Cancel, Clock } from '../../ports/clock.ts';
-import { ignore } from '../context.ts';
+import { reset } from '../splice.ts';
 
 /** Long enough for the kernel to send the connect three times. */
 const PROBE_TIMEOUT_MS = 5000;
@@ -30,7 +30,7 @@ const probeHost: HostProbe = ({ host, port }, clock, done) => {
 };
 
 /**
- * The connections to apps and to other gateways, by host. A machine that loses power closes none of them, and the
+ * The connections to apps, and to and from other gateways, by host. A machine that loses power closes none of them, and the
  * kernel would send a request there again and again for a quarter of an hour.
  */
 export class OpenConnections {
@@ -83,7 +83,8 @@ export class OpenConnections {
       // A busy app drops connects too, but it does not fall silent on the connections that it has.
       const spoke = sockets.some(({ destroyed, bytesRead }, index) => !destroyed && bytesRead !== readBefore[index]);
       if (answers || spoke) this.#checkLater(address, sockets);
-      else for (const socket of sockets) socket.on('error', ignore).destroy(new Error(`${address.host} is silent`));
+      // After a mere close the kernel would go on sending, and could deliver a request whose client has been refused.
+      else for (const socket of sockets) reset(socket);
     });
   }
 }

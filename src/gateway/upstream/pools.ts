@@ -41,6 +41,11 @@ export class UpstreamPool {
 
 /** Failovers and other gateways go away without telling the gateway, so past this many the oldest pool is closed. */
 const MAX_OTHER_POOLS = 1000;
+/**
+ * A request that is written to a dead owner is lost, while one that could not connect waits for the next owner.
+ * So a quiet owner is asked for a sign of life first. A busy one gives them all the time, and costs nothing more.
+ */
+export const OWNER_TRUSTED_FOR_MS = 50;
 
 /** A pool for each address that the gateway sends to. No address ever comes from a client. */
 export class UpstreamPools {
@@ -89,13 +94,14 @@ export class UpstreamPools {
       old.retire();
       this.#others.delete(oldKey);
     }
-    const pool = this.#newPool(host, port, kind === 'owner' ? this.#relayHandshake : undefined);
+    const relay = { handshake: this.#relayHandshake, trustedForMs: OWNER_TRUSTED_FOR_MS };
+    const pool = this.#newPool(host, port, kind === 'owner' ? relay : undefined);
     this.#others.set(key, pool);
     return pool;
   }
 
-  #newPool(host: string, port: number, handshake?: Handshake): UpstreamPool {
+  #newPool(host: string, port: number, more?: Pick<ConnectOptions, 'handshake' | 'trustedForMs'>): UpstreamPool {
     const { connections } = this;
-    return new UpstreamPool({ host, port, clock: this.#clock, files: this.#files, connections, handshake });
+    return new UpstreamPool({ host, port, clock: this.#clock, files: this.#files, connections, ...more });
   }
 }

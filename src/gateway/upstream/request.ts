@@ -2,6 +2,8 @@ import type { Socket } from 'node:net';
 import type { Fields } from '../fields.ts';
 import type { HttpRequest, HttpResponse } from '../message.ts';
 
+export const IDEMPOTENT = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE']);
+
 /** One try at sending a request to an app. */
 export interface UpstreamRequest {
   /** `again`: it has been sent before, so a connection that has lain idle will not do. */
