@@ -103,14 +103,15 @@ export class TlsNetwork implements PeerNetwork {
     };
   }
 
-  probe({ host, peerPort: port }: Member, onAnswer: (answer: PortState) => void): void {
+  probe({ host, peerPort: port }: Pick<Member, 'host' | 'peerPort'>, onAnswer: (answer: PortState) => void): void {
     let answer: PortState = 'silent';
     const socket = dial({ host, port, timeout: PROBE_TIMEOUT_MS }).unref();
     const end = (heard: PortState): void => {
       answer = heard;
       socket.destroy();
     };
-    socket.on('connect', () => end('open')).on('timeout', () => end('silent'));
+    // On a busy event loop the timer can come before the news of a connect that has succeeded.
+    socket.on('connect', () => end('open')).on('timeout', () => setImmediate(() => socket.destroy()));
     socket.on('error', ({ code }: NodeJS.ErrnoException) => end(code === 'ECONNREFUSED' ? 'refused' : 'silent'));
     socket.on('close', () => onAnswer(answer));
   }

@@ -30,6 +30,7 @@ const CONTROLLER = [
   rule('metrics.k8s.io', 'pods', 'list'),
   // In Lull's own namespace.
   rule('coordination.k8s.io', 'leases', 'update'),
+  rule('', 'pods/status', 'patch'),
   rule('', 'secrets', 'create'),
 ];
 

@@ -168,6 +168,7 @@ subjects: [{ kind: ServiceAccount, name: {{ $.name }}, namespace: {{ quote $own 
 {{- end }}
 {{- if has .component (list "all" "controller") }}
 {{- include "lull.rule" (list "coordination.k8s.io" "leases" "update") }}
+{{- include "lull.rule" (list "" "pods/status" "patch") }}
 {{- include "lull.rule" (list "" "secrets" "create") }}
 {{- end }}
 {{- end }}

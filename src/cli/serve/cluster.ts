@@ -70,7 +70,9 @@ async function serve(options: ControllerFlags, log: Log, onExit: (step: () => un
   // Pods are listed before the gateway exists, but none can be lost by then that it has a connection to.
   let suspectHost: ((address: string) => void) | undefined;
   const onPodLost = (address: string): void => suspectHost?.(address);
-  const cluster = await connect(options, { log, addresses, peerPort, listeners, onPodLost, bind: host });
+  const isSilent: KubernetesOptions['isSilent'] = (at) =>
+    new Promise((resolve) => network.probe(at, (answer) => resolve(answer === 'silent')));
+  const cluster = await connect(options, { log, addresses, peerPort, listeners, onPodLost, isSilent, bind: host });
   onExit(() => cluster.close());
   const { platform, membership, peerKey } = cluster;
   network.setKey(peerKey);
@@ -223,7 +225,7 @@ async function serve(options: ControllerFlags, log: Log, onExit: (step: () => un
 
 function connect(
   options: ControllerFlags,
-  parts: Pick<KubernetesOptions, 'log' | 'addresses' | 'peerPort' | 'listeners' | 'onPodLost' | 'bind'>,
+  parts: Pick<KubernetesOptions, 'log' | 'addresses' | 'peerPort' | 'listeners' | 'onPodLost' | 'isSilent' | 'bind'>,
 ): Promise<KubernetesConnection> {
   const { kubeconfig, context, namespace, role, shadow, watchNamespace } = options;
   const { LULL_POD_NAME: name, LULL_POD_UID: uid } = process.env;

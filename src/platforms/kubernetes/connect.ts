@@ -17,6 +17,7 @@ import type { PortRange } from './interception/port-allocator.ts';
 import { followLostPods } from './lost-pods.ts';
 import { gatewayPods } from './members/gateway-pods.ts';
 import { LeaseMembership, soleMembership } from './members/leases.ts';
+import { LostMembers, type SilenceProbe } from './members/lost-members.ts';
 import type { ClusterMember } from './members/member-lease.ts';
 import { peerKeyOf } from './members/peer-key.ts';
 import { awaitSuccessor } from './members/successor.ts';
@@ -48,6 +49,8 @@ export interface KubernetesOptions extends ClientOptions {
   bind?: string | undefined;
   /** Told of apps' pods and of other gateways'. */
   onPodLost?: PlatformOptions['onPodLost'];
+  /** Without it, a Lull that falls silent is left to its Lease, and its pod to Kubernetes. */
+  isSilent?: SilenceProbe | undefined;
   ports?: PortRange | undefined;
   settleMs?: number | undefined;
   leaseMs?: number | undefined;
@@ -100,7 +103,10 @@ export async function connectKubernetes(options: KubernetesOptions): Promise<Kub
   const bind = options.bind ?? (self.addresses.some((address) => familyOf(address) === 'IPv6') ? '::' : '0.0.0.0');
   const listeners = takesTraffic ? options.listeners : undefined;
   const platform = new KubernetesPlatform({ ...options, client, namespace, membership, bind, listeners });
+  const { isSilent, onPodLost: onLost } = options;
+  const lost = leases && isSilent && new LostMembers({ client, log, leases, gatewayPods: pods, isSilent, onLost });
   const close = async (): Promise<void> => {
+    lost?.stop();
     await platform.stop();
     await leases?.close();
     pods?.stop();

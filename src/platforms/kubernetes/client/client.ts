@@ -41,6 +41,7 @@ const PAGE_SIZE = 500;
 const TRIES_WHEN_THROTTLED = 4;
 const PATCH_TYPES = {
   merge: 'application/merge-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
   json: 'application/json-patch+json',
   apply: 'application/apply-patch+yaml',
 };

@@ -33,8 +33,20 @@ export interface LeaseOptions {
   durationMs?: number | undefined;
 }
 
+/** A member that has missed a renewal. */
+export interface LateMember {
+  member: ClusterMember;
+  /** If it does not answer either, it need not be waited for any longer. */
+  overdue: boolean;
+}
+
 const LEASE_DURATION_MS = 15_000;
 const RENEWALS_PER_DURATION = 5;
+/** As parts of the duration. A member is late after 5 s of 15, and overdue once it has missed two renewals. */
+const LATE = 5 / 15;
+const OVERDUE = 7 / 15;
+/** The leader is overdue only once it has stopped leading, which `Election` has it do after 10 s of 15. */
+const LEADER_OVERDUE = 11 / 15;
 const JOIN_TRIES = 10;
 /** Batches the ports that open together into one write. */
 const BATCH_MS = 20;
@@ -55,6 +67,8 @@ export class LeaseMembership implements ClusterMembership {
   /** When our own renewal last came back through the watch, and since when they have come without a break. */
   #echoAt = -Infinity;
   #inTouchSince = 0;
+  /** Since when not even one of them has been missed. */
+  #steadySince = 0;
   #lastNotified: unknown;
   #writes: Promise<unknown> = Promise.resolve();
   #next: { at: number; cancel: Cancel } | undefined;
@@ -142,6 +156,29 @@ export class LeaseMembership implements ClusterMembership {
     this.#delete(leaseNameOf(id)).catch((error) => this.#warn(error));
   }
 
+  /** One is overdue only if our own renewals came back while it missed its, so that the API server is not to blame. */
+  late(): LateMember[] {
+    const [now, duration] = [this.#clock.now(), this.#durationMs];
+    if (!this.#isMember || this.isCutOff() || now - this.#inTouchSince < duration) return [];
+    const isSteady = now - this.#steadySince >= duration * OVERDUE;
+    return [...this.#others].flatMap(([name, member]) => {
+      const leads = this.#leaderLease()?.spec?.holderIdentity === member.id;
+      const seenAt = Math.max(this.#seenAt.get(name) ?? now, (leads && this.#seenAt.get(LEADER_LEASE)) || 0);
+      if (now - seenAt < duration * LATE) return [];
+      const isOwnFault = isSteady && this.#echoAt - seenAt > duration / RENEWALS_PER_DURATION;
+      return [{ member, overdue: isOwnFault && now - seenAt >= duration * (leads ? LEADER_OVERDUE : OVERDUE) }];
+    });
+  }
+
+  /** Ends a member's Lease before its time, unless it has been renewed since we last saw it. */
+  async expire(id: string): Promise<void> {
+    const { namespace, log } = this.#options;
+    const resourceVersion = this.#leases.get(namespace, leaseNameOf(id))?.metadata.resourceVersion;
+    if (!resourceVersion) return;
+    log.warn('another Lull has stopped renewing its lease, and does not answer', { id });
+    await this.#delete(leaseNameOf(id), { preconditions: { resourceVersion } });
+  }
+
   reportPorts(ports: Pick<ClusterMember, 'listening' | 'refused'>): void {
     this.#change(ports, BATCH_MS);
   }
@@ -216,6 +253,7 @@ export class LeaseMembership implements ClusterMembership {
   #echoed(): void {
     const now = this.#clock.now();
     if (now - this.#echoAt > this.#durationMs / 2) this.#inTouchSince = now;
+    if (now - this.#echoAt > this.#durationMs * LATE) this.#steadySince = now;
     this.#echoAt = now;
     for (const name of this.#others.keys()) if (this.#hasExpired(name)) this.#others.delete(name);
   }
@@ -279,10 +317,10 @@ export class LeaseMembership implements ClusterMembership {
     await client.patch(pathOf(LEASES, namespace, name), 'apply', body, options);
   }
 
-  async #delete(name: string): Promise<void> {
+  async #delete(name: string, body?: object): Promise<void> {
     const { client, namespace } = this.#options;
-    const options = { priority: 'direct', timeoutMs: this.#durationMs / 3 } as const;
-    await client.call('DELETE', pathOf(LEASES, namespace, name), options).catch(except(404));
+    const options = { body, priority: 'direct', timeoutMs: this.#durationMs / 3 } as const;
+    await client.call('DELETE', pathOf(LEASES, namespace, name), options).catch(except(404, 409));
   }
 
   #serialize(task: () => Promise<void>): Promise<void> {
