@@ -1,5 +1,4 @@
 // Which lost requests were on a dead node's connections, or on one that a partition cut. Nothing else is an excuse.
-import { WITHDRAWN_WITHIN_MS } from '../chaos/blame.ts';
 import type { Call } from '../chaos/callers.ts';
 import type { Workload } from '../chaos/workloads.ts';
 
@@ -15,30 +14,36 @@ export interface NodeLoss {
 
 /** A gateway uses an idle connection again for 1.5 s, and nothing tells it that the other end has gone. */
 const POOLED_MS = 2500;
-/** From the node's condition to its pods', to the slices, and to the proxy. */
-const FOLLOWED_WITHIN_MS = 10_000;
-/** By then Lull must have ended a request that the node had. */
-const ENDED_WITHIN_MS = 20_000;
+/** Another gateway is trusted for 50 ms after its last answer, which a busy machine may read late. */
+const TRUSTED_MS = 500;
+/** A silent leader is replaced after 11 s, or a whole Lease on a busy machine. Then the slices and the proxy follow. */
+const WITHDRAWN_WITHIN_MS = 22_000;
+/** From when a host is in doubt until Lull must have ended the requests that it had. */
+const ENDED_WITHIN_MS = 10_000;
 
 function excuseOf(call: Call, loss: NodeLoss, { host, limit }: Partial<Workload>): string | undefined {
   const { connection, sentAt, endedAt = Infinity, outcome } = call;
   if (endedAt < loss.at) return undefined;
   if (loss.gateways.includes(connection.gateway)) {
     if (connection.opened) return 'open on its gateway';
-    // Lull writes the slices of the Services that it has entered, and Kubernetes those of Lull's own.
-    if (host) return sentAt <= loss.unreadyAt + FOLLOWED_WITHIN_MS ? 'sent to its gateway by host' : undefined;
-    return sentAt <= loss.at + WITHDRAWN_WITHIN_MS ? 'sent to its gateway by a Service' : undefined;
+    return sentAt <= loss.at + WITHDRAWN_WITHIN_MS
+      ? `sent to its gateway by ${host ? 'host' : 'a Service'}`
+      : undefined;
   }
-  const wasOpen = sentAt <= loss.deadAt + POOLED_MS && endedAt <= loss.unreadyAt + ENDED_WITHIN_MS;
-  if (!wasOpen || !['app-failed', 'stopped'].includes(outcome)) return undefined;
-  if (loss.apps.includes(call.workload)) return 'open on its app';
-  return limit ? 'relayed to its gateway' : undefined;
+  if (limit && wasInFlightAcross(call, loss.at, loss.deadAt)) return 'in flight to its gateway';
+  // Kubernetes marks the node first, and then its pods.
+  const wasOpen = sentAt <= loss.deadAt + POOLED_MS && endedAt <= loss.unreadyAt + 2 * ENDED_WITHIN_MS;
+  const failed = ['app-failed', 'stopped'].includes(outcome);
+  return wasOpen && failed && loss.apps.includes(call.workload) ? 'open on its app' : undefined;
 }
 
-/** Whether it can have been on a connection between two gateways that was open at the cut. */
-export function wasRelayedAcross({ workload, sentAt, endedAt, outcome }: Call, cutAt: number, all: Workload[]) {
-  const isRelayed = all.some(({ name, limit }) => name === workload && limit);
-  return isRelayed && outcome === 'app-failed' && sentAt <= cutAt + POOLED_MS && endedAt >= cutAt;
+/**
+ * Whether it was under way when a gateway fell silent, some time between `from` and `to`, and was refused soon after
+ * that gateway had been given up. Nobody can know whether the app got it.
+ */
+export function wasInFlightAcross({ sentAt, endedAt, outcome }: Call, from: number, to: number): boolean {
+  const wasOpen = sentAt <= to + TRUSTED_MS && endedAt >= from;
+  return wasOpen && outcome === 'app-failed' && endedAt <= to + WITHDRAWN_WITHIN_MS + ENDED_WITHIN_MS;
 }
 
 export function blameNode(lost: Call[], loss: NodeLoss, workloads: Partial<Workload>[]) {
@@ -50,7 +55,10 @@ export function blameNode(lost: Call[], loss: NodeLoss, workloads: Partial<Workl
   const after = (at: number) => `${((at - loss.at) / 1000).toFixed(1)} s`;
   const lines = [...byExcuse].map(
     ([excuse = 'unexplained', calls]) =>
-      `  ${calls.length} ${excuse}, the last sent after ${after(calls.at(-1).sentAt)}`,
+      `  ${calls.length} ${excuse}, the last sent after ${after(calls.at(-1).sentAt)}` +
+      (calls.every(({ endedAt }) => endedAt)
+        ? ` and ended after ${after(Math.max(...calls.map(({ endedAt }) => endedAt)))}`
+        : ''),
   );
   const summary = [...lines, `  Kubernetes noticed after ${after(loss.unreadyAt)}`].join('\n');
   return { unexplained: byExcuse.get(undefined) ?? [], summary };

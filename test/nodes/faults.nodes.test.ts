@@ -4,8 +4,8 @@ import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFailed, on
 import { PODS } from '../../src/platforms/kubernetes/client/resources.ts';
 import { now } from '../chaos/records.ts';
 import { kubectl, until } from '../cluster/cluster.ts';
-import { blameNode, wasRelayedAcross } from './blame.ts';
-import { steadyLoad, UNHARMED } from './load.ts';
+import { blameNode, wasInFlightAcross } from './blame.ts';
+import { steadyLoad, UNHARMED, UNHARMED_WITHIN_LIMITS } from './load.ts';
 import { addressesOf, cutOff, killNode, NODES, nodeIs, restoreNode } from './machines.ts';
 import { SLOWLY, type Stage, setStage, workloadOf } from './stage.ts';
 
@@ -77,6 +77,7 @@ describe('the leader is cut off', () => {
       at(others[0], outside),
     ]);
 
+    const cutFrom = now();
     const heal = cutOff(leader, { apiServer, peers: peers ? others : [] });
     const cutAt = now();
     onTestFinished(heal);
@@ -92,10 +93,34 @@ describe('the leader is cut off', () => {
     expect.soft(stillLeads).toBe(!apiServer);
     expect.soft(woken).toEqual(possible.map(() => 'answered'));
     const { lost, ...rest } = await load.stop();
-    const unexplained = lost.filter((call) => !(peers && wasRelayedAcross(call, cutAt, stage.workloads)));
-    expect({ ...rest, lost: unexplained }).toMatchObject(UNHARMED);
+    // Only a gateway that reaches nobody is given up for dead. Any other cut is outlasted.
+    if (apiServer && peers) {
+      const isRelayed = ({ workload }) => stage.workloads.some(({ name, limit }) => name === workload && limit);
+      const unexplained = lost.filter((call) => !(isRelayed(call) && wasInFlightAcross(call, cutFrom, cutAt)));
+      for (const { method, sentAt, endedAt } of lost)
+        process.stdout.write(`  ${method} sent after ${sentAt - cutAt} ms, and ended after ${endedAt - cutAt} ms\n`);
+      expect({ ...rest, lost: unexplained }).toMatchObject(UNHARMED);
+    } else expect({ ...rest, lost }).toMatchObject(peers ? UNHARMED_WITHIN_LIMITS : UNHARMED);
     await stage.asleep([inside.name, outside.name]);
   });
+});
+
+it('a gateway that falls silent leaves every Service, and comes back', async () => {
+  const leader = await stage.lull.leader();
+  const silent = pods.find(({ metadata }) => metadata.uid !== leader.metadata.uid);
+  const others = pods.filter((pod) => pod !== silent);
+  const heal = cutOff(silent, { apiServer: true, peers: others });
+  const cutAt = now();
+  onTestFinished(heal);
+  await until(() => stage.leadsTo(others), {
+    what: 'every Service to lead to the others',
+    everyMs: 250,
+    slowestMs: 250,
+  });
+  const leftAt = now();
+  heal();
+  await stage.recovered();
+  process.stdout.write(`A silent gateway left after ${leftAt - cutAt} ms, and was back ${now() - leftAt} ms later.\n`);
 });
 
 describe("all of Lull's pods are deleted at once", () => {
@@ -105,7 +130,7 @@ describe("all of Lull's pods are deleted at once", () => {
     const load = await steadyLoad(stage, 'Delete all');
     await deleteAll();
     await stage.recovered(pods);
-    expect(await load.stop()).toMatchObject(UNHARMED);
+    expect(await load.stop()).toMatchObject(UNHARMED_WITHIN_LIMITS);
   });
 
   it('and none is lost though the new pods cannot start for 40 s', async () => {
@@ -120,7 +145,7 @@ describe("all of Lull's pods are deleted at once", () => {
     await sleep(5000);
     await reopen();
     await Promise.all([stage.recovered(pods), wake]);
-    expect(await load.stop()).toMatchObject(UNHARMED);
+    expect(await load.stop()).toMatchObject(UNHARMED_WITHIN_LIMITS);
   });
 });
 
@@ -160,9 +185,7 @@ describe('a node', () => {
     await until(isReplaced, { ...SLOWLY, what: "the node's pods to be replaced" });
 
     const loss = { at, deadAt, unreadyAt, gateways: gateways.flatMap(addressesOf), apps: apps.map(workloadOf) };
-    const { lost, deliveries, ...rest } = await load.stop(({ connection }) =>
-      loss.gateways.includes(connection.gateway),
-    );
+    const { lost, ...rest } = await load.stop(({ connection }) => loss.gateways.includes(connection.gateway));
     const { unexplained, summary } = blameNode(lost, loss, stage.workloads);
     process.stdout.write(`${summary}\n`);
     expect({ ...rest, lost: unexplained }).toMatchObject(UNHARMED);
@@ -175,6 +198,6 @@ describe('a node', () => {
     const { node, gateways } = await busiestNode();
     await kubectl(['drain', node, '--timeout=110s']);
     await stage.recovered(gateways);
-    expect(await load.stop()).toMatchObject(UNHARMED);
+    expect(await load.stop()).toMatchObject(UNHARMED_WITHIN_LIMITS);
   });
 });

@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { loadavg } from 'node:os';
 import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
 import { DEPLOYMENTS } from '../../src/platforms/kubernetes/client/resources.ts';
 import type { Call, Errand } from '../chaos/callers.ts';
@@ -19,6 +20,8 @@ const ERRANDS: Errand[] = [
   { method: 'GET', workMs: 50 },
   { method: 'POST', workMs: 50 },
 ];
+
+const PRESSING_CALLERS = 6;
 
 export const isLost = ({ outcome }: Call) => outcome !== 'answered';
 
@@ -64,10 +67,35 @@ export async function steadyLoad(stage: Stage, event: string, paths: Path[] = st
       );
       const evidence = { startedAt, wall: Date.now() - now(), calls: all, deliveries };
       writeFileSync(join(stage.folder, `${event.replaceAll(/\W+/g, '-')}.json`), JSON.stringify(evidence));
-      return { lost, slept, repeated, deliveries };
+      const limitOf = (workload) => stage.workloads.find(({ name }) => name === workload)?.limit ?? Infinity;
+      const overLimit = deliveries.filter(({ workload, atOnce }) => atOnce > limitOf(workload));
+      return { lost, slept, repeated, overLimit };
+    },
+  };
+}
+
+/** Keeps more requests open than a limit of 1 admits. `stop` gives the most that a replica had at once. */
+export async function pressLimit({ callers, records }: Stage, path: Path) {
+  const request = () => callers.converse(path, [{ method: 'POST', workMs: 200 }]);
+  let going = true;
+  onTestFinished(() => {
+    going = false;
+  });
+  await request();
+  const loops = Array.from({ length: PRESSING_CALLERS }, async () => {
+    // The pause bounds the rate if requests fail at once.
+    while (going) await Promise.all([request(), sleep(200)]);
+  });
+  return {
+    async stop() {
+      going = false;
+      await Promise.all(loops);
+      return Math.max(...records.all.filter(({ workload }) => workload === path.name).map(({ atOnce }) => atOnce));
     },
   };
 }
 
 /** For `toMatchObject` on what `stop` gives: no request lost, no POST delivered twice, and no count of 0. */
 export const UNHARMED = { lost: [], repeated: [], slept: [] };
+/** The same, and no replica over its `limit`. */
+export const UNHARMED_WITHIN_LIMITS = { ...UNHARMED, overLimit: [] };

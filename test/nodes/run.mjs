@@ -1,7 +1,7 @@
-// `npm run test:nodes -- [--keep] [VITEST ARGUMENTS]`: drains, lost nodes, partitions and an upgrade, on three nodes.
+// `npm run test:nodes -- [--keep] [VITEST ARGUMENTS]`: drains, lost nodes, partitions and upgrades, on three nodes.
 import { ensureDependencies } from '../../scripts/dependencies.mjs';
 import { findProgram, howToGet } from '../../scripts/programs.mjs';
-import { buildEarlierRelease } from './earlier-release.mjs';
+import { buildEarlierRelease, EARLIER } from './earlier-release.mjs';
 
 function refuse(message) {
   console.error(message);
@@ -12,6 +12,6 @@ if (process.env.LULL_TEST_KUBECONFIG) refuse('This run uses only the sandbox clu
 if (!findProgram('gcc')) refuse(`This run needs gcc. To get it: ${howToGet('gcc')}`);
 
 ensureDependencies();
-buildEarlierRelease();
+for (const release of EARLIER) buildEarlierRelease(release);
 process.argv.push('--three-nodes');
 await import('../cluster/run.mjs');

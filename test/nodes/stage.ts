@@ -73,13 +73,13 @@ export async function setStage(onEnd: (step: () => unknown) => void, build = thi
     const same = (a, b) => String(a.sort()) === String(b.sort());
     const reached = services.filter(({ spec }) => paths.some(({ address }) => spec.clusterIPs.includes(address)));
     return (
-      same(listed(own, 'lull'), pods.flatMap(addressesOf)) &&
+      ['lull', 'lull-internal'].every((name) => same(listed(own, name), pods.flatMap(addressesOf))) &&
       reached.every(({ metadata, spec }) => same(listed(slices, metadata.name), wanted(spec.ipFamilies)))
     );
   }
 
   return {
-    ...{ folder, space, lull, callers, records, workloads, paths, front },
+    ...{ folder, space, lull, callers, records, workloads, paths, front, leadsTo },
     /** Adds a sleeping workload with a host of its own. `edit` may change its manifests first. */
     async add(name: string, settings = {}, edit = (_manifests) => {}) {
       const host = `${name}.example.com`;

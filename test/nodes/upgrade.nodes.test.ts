@@ -4,11 +4,11 @@ import { CONFIG_MAPS, DEPLOYMENTS, SECRETS, SLICES } from '../../src/platforms/k
 import { until } from '../cluster/cluster.ts';
 import { thisBuild } from '../cluster/install.ts';
 import { EARLIER } from './earlier-release.mjs';
-import { steadyLoad, UNHARMED } from './load.ts';
+import { pressLimit, steadyLoad, UNHARMED } from './load.ts';
 import { SLOWLY, setStage } from './stage.ts';
 
-it(`upgrades from ${EARLIER.commit}, and loses no request and nothing stored`, async () => {
-  const stage = await setStage((step) => onTestFinished(async () => void (await step())), EARLIER);
+it.each(EARLIER)('upgrades from $commit, and loses no request and nothing stored', async (earlier) => {
+  const stage = await setStage((step) => onTestFinished(async () => void (await step())), earlier);
   onTestFailed(() => console.error(`The requests and Lull's logs are in ${stage.folder}`));
   const { space, lull } = stage;
   const old = await stage.recovered();
@@ -19,7 +19,9 @@ it(`upgrades from ${EARLIER.commit}, and loses no request and nothing stored`, a
     deployment.spec.replicas = 2;
   });
   await stage.asleep([sleeper.name]);
-  const load = await steadyLoad(stage, `Upgrade from ${EARLIER.commit}`);
+  const tight = await stage.add('tight', { 'lull.dev/limit': '1', 'lull.dev/max': '1' });
+  const load = await steadyLoad(stage, `Upgrade from ${earlier.commit}`);
+  const pressure = await pressLimit(stage, { name: tight.name, address: tight.addresses[0] });
   const kept = async () => ({
     peerKey: (await lull.space.get(SECRETS, 'lull-peer-key')).data,
     // Knative's revisions are among these.
@@ -37,7 +39,11 @@ it(`upgrades from ${EARLIER.commit}, and loses no request and nothing stored`, a
   await lull.upgrade({}, thisBuild());
   const fresh = await stage.recovered(old);
   expect(fresh[0].spec.containers[0].image).not.toBe(old[0].spec.containers[0].image);
-  expect(await load.stop()).toMatchObject(UNHARMED);
+  const most = await pressure.stop();
+  process.stdout.write(`  A replica with a limit of 1 had up to ${most} at once.\n`);
+  const { overLimit, ...rest } = await load.stop();
+  expect(rest).toMatchObject(UNHARMED);
+  if (earlier.keepsLimit) expect({ most, overLimit }).toEqual({ most: 1, overLimit: [] });
   // This release enters more Services than the earlier one, so there may be more slices.
   expect(await kept()).toEqual({ ...before, ports: expect.arrayContaining(before.ports) });
 
