@@ -17,14 +17,24 @@ it('translates an object again, after its code could not be loaded for want of a
   expect(rig.controller.report(WEB).workload.dialect).toBe('keda');
 });
 
-it('tells an object, once, why a write for it keeps failing', async () => {
+const KNATIVE_SERVICE = {
+  apiVersion: 'serving.knative.dev/v1',
+  kind: 'Service',
+  metadata: { name: 'hello' },
+  spec: { template: { spec: { containers: [{ image: 'hello' }] } } },
+};
+
+it.each([
+  ['ScaledObjectUpdateFailed', scaledObject('web')],
+  ['FailedWrite', KNATIVE_SERVICE],
+])('tells an object, once, why a write for it keeps failing: %s', async (reason, manifest) => {
   const rig = await rigOf([deployment('web')]);
-  rig.beforeWrite.mockImplementation((name) => {
-    if (name === 'setStatus') throw new Error('denied by a policy');
+  rig.beforeWrite.mockImplementation((name, object) => {
+    if (name === 'setStatus' && object.kind === manifest.kind) throw new Error('denied by a policy');
   });
-  rig.cluster.apply(scaledObject('web'));
+  rig.cluster.apply(manifest);
   await rig.clock.advance(300 * SECOND);
-  expect(rig.events('Warning').filter(({ reason }) => reason === 'FailedWrite')).toEqual([
-    { type: 'Warning', reason: 'FailedWrite', message: 'denied by a policy' },
+  expect(rig.events('Warning').filter((event) => event.reason === reason)).toEqual([
+    { type: 'Warning', reason, message: 'denied by a policy' },
   ]);
 });

@@ -59,6 +59,7 @@ describe('a ScaledJob', () => {
     [[scaledJob({ triggers: [prometheus({}, { metricType: 'Value' })] })], 'metricType'],
     [[scaledJob({ triggers: [{ type: 'http', metadata: {} }] })], 'Requests cannot'],
     [[scaledJob({ triggers: [{ type: 'external-mock', metadata: {} }] })], 'external-mock'],
+    [[scaledJob({ triggers: [cpu(), cpu({ type: 'memory' })] })], 'other than cpu and memory'],
     [[scaledJob(), operator()], 'KEDA has this object'],
   ])('starts nothing: %#', (manifests, text) => {
     expect(translate(manifests).policy.unmanaged).toContain(text);

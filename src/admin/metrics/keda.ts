@@ -2,12 +2,11 @@
 
 import type { Controller } from '../../controller/controller.ts';
 import type { WorkloadReport } from '../../core/model/report.ts';
-import type { TriggerStatusNames } from '../../core/model/trigger.ts';
+import { COMPOSITE_METRIC, type TriggerStatusNames } from '../../core/model/trigger.ts';
 import { SECOND } from '../../lib/duration.ts';
 import type { WorkloadStats } from '../monitor/workload-stats.ts';
 import { type Exposition, labelsOf } from './exposition.ts';
 
-const COMPOSITE = 'composite-metric';
 const RESOURCE_TYPES: Record<string, string> = {
   ScaledObject: 'scaled_object',
   ScaledJob: 'scaled_job',
@@ -72,7 +71,7 @@ export function addKedaWorkload(out: Exposition, report: WorkloadReport, stats: 
   const active = decision?.activeMetrics ?? [];
   const hasFormula = policy.metrics.some((metric) => metric.kind === 'formula');
   if (hasFormula) {
-    const labels = scalerLabels(COMPOSITE, 0, COMPOSITE);
+    const labels = scalerLabels(COMPOSITE_METRIC, 0, COMPOSITE_METRIC);
     out.add('keda_scaler_active', labels, Number(active.length > 0));
     const result = decision && 'formulaResult' in decision ? decision.formulaResult : undefined;
     if (result !== undefined) out.add('keda_scaler_metrics_value', labels, result);

@@ -61,16 +61,20 @@ export class LifeCycles implements ReconcilerHost {
 
   /** Call it before the translator hears of the change. `after` is absent if the object is deleted. */
   publishChange(object: ApiObject, after: ApiObject | undefined): void {
-    const { eventSinks, translator } = this.deps;
-    if (!eventSinks.inUse) return;
+    if (!this.#running) return;
+    const { eventSinks, platform, translator } = this.deps;
+    const handlers = translator.handlersOf(kindOf(object));
+    if (!handlers.some((handler) => handler.changeEvents ?? handler.occurrences)) return;
     const known = translator.objects.get(keyOf(object));
     // A watch that was cut off may show a new object in the place of a deleted one.
     const replaced = known && known.metadata.uid !== object.metadata.uid;
     if (replaced && after) this.publishChange(known, undefined);
     const change = { object, before: replaced ? undefined : known, after };
-    for (const handler of translator.handlersOf(kindOf(object))) {
-      for (const each of handler.occurrences?.(change, translator.lookup([])) ?? [])
-        eventSinks.publish(refOf(object), each);
+    const [ref, lookup] = [refOf(object), translator.lookup([])];
+    for (const handler of handlers) {
+      for (const event of handler.changeEvents?.(change, lookup) ?? []) platform.objects.record(ref, event);
+      if (!eventSinks.inUse) continue;
+      for (const each of handler.occurrences?.(change, lookup) ?? []) eventSinks.publish(ref, each);
     }
   }
 

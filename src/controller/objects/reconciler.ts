@@ -70,8 +70,10 @@ export class Reconciler implements QueueItem {
     const before = this.#retries.failure?.detail;
     this.#retries.note(error, deps, { object: this.#key });
     const message = this.#retries.failure?.detail;
-    if (message && message !== before)
-      deps.platform.objects.record(refOf(object), { type: 'Warning', reason: 'FailedWrite', message });
+    if (!message || message === before) return;
+    const named = deps.translator.handlersOf(kindOf(object)).find((handler) => handler.failedWriteReason);
+    const reason = named?.failedWriteReason ?? 'FailedWrite';
+    deps.platform.objects.record(refOf(object), { type: 'Warning', reason, message });
   }
 
   #finish(again: boolean): void {

@@ -174,8 +174,11 @@ export class JobLoop implements Loop {
     const isOld = ({ generation }: JobState): boolean => policy.replaceOld && generation !== policy.generation;
     const old = this.#set.jobs().filter(isOld).length;
     const tell = (stage: 'Started' | 'Completed' | 'Failed', message: string): void => {
+      if (old === 0) return;
+      const reason = `ScaledJobRolloutCleanup${stage}`;
       const type = `keda.scaledjob.rolloutcleanup.${stage.toLowerCase()}.v1` as CloudEventType;
-      if (old > 0) this.#deps.eventSinks.publish(owner, { type, reason: `ScaledJobRolloutCleanup${stage}`, message });
+      this.#deps.eventSinks.publish(owner, { type, reason, message });
+      this.#deps.platform.objects.record(owner, { type: stage === 'Failed' ? 'Warning' : 'Normal', reason, message });
     };
     tell('Started', `Deleting ${counted(old, 'Job')} of an earlier version`);
     try {

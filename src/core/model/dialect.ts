@@ -152,6 +152,10 @@ export interface Handler<Output = Translation> {
   reconcile?(object: ApiObject, lookup: LifeCycleLookup): ReconcileResult | undefined;
   /** Its `reconcile` gives a sink, and so runs ahead of others, whose events would otherwise be lost. */
   givesSink?: true;
+  /** The reason of the Event for a write of `reconcile` that keeps failing. Absent: `FailedWrite`. */
+  failedWriteReason?: string;
+  /** The Events for a change. Runs only on the Lull that leads, and not for the objects that it began with. */
+  changeEvents?(change: ObjectChange, lookup: Lookup): readonly ObjectEvent[];
   /** What to tell the sinks of a change. Runs only on the Lull that leads, and only while there is a sink. */
   occurrences?(change: ObjectChange, lookup: Lookup): readonly Occurrence[];
 }

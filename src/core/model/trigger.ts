@@ -120,3 +120,6 @@ export interface TriggerStatusNames {
   externalName: string;
   metrics: string[];
 }
+
+/** KEDA's name for the metric that a formula gives, in status and in its metrics. */
+export const COMPOSITE_METRIC = 'composite-metric';

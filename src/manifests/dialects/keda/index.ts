@@ -27,6 +27,7 @@ const ownTriggers = lazyModule(() => import('./own-triggers.ts'));
 const authentication = lazyModule(() => import('./authentication.ts'));
 const eventSource = lazyModule(() => import('./events/source.ts'));
 const occurrences = lazyModule(() => import('./events/occurrences.ts'));
+const changes = lazyModule(() => import('./events/changes.ts'));
 const addOnStatus = lazyModule(() => import('./status/add-on.ts'));
 const authenticationStatus = lazyModule(() => import('./status/authentication.ts'));
 const scaledJobStatus = lazyModule(() => import('./status/scaled-job.ts'));
@@ -73,12 +74,16 @@ export const kedaDialect: SourceDialect = {
       kind: SCALED_OBJECT,
       translate: readUnlessGenerated,
       reconcile: (...given) => scaledObjectStatus().reconcileScaledObject(...given),
+      failedWriteReason: 'ScaledObjectUpdateFailed',
+      changeEvents: (...given) => changes().scalingEvents(...given),
       occurrences: (...given) => occurrences().scalingOccurrences(...given),
     },
     {
       kind: SCALED_JOB,
       translate: (...given) => scaledJob().readScaledJob(...given),
       reconcile: (...given) => scaledJobStatus().reconcileScaledJob(...given),
+      failedWriteReason: 'ScaledJobUpdateFailed',
+      changeEvents: (...given) => changes().scalingEvents(...given),
       occurrences: (...given) => occurrences().scalingOccurrences(...given),
     },
     ...[AUTHENTICATION, CLUSTER_AUTHENTICATION].map(
@@ -86,6 +91,7 @@ export const kedaDialect: SourceDialect = {
         kind,
         translate: (object) => authentication().checkAuthentication(object),
         reconcile: (...given) => authenticationStatus().reconcileAuthentication(...given),
+        changeEvents: (...given) => changes().authenticationEvents(...given),
         occurrences: (...given) => occurrences().authenticationOccurrences(...given),
       }),
     ),

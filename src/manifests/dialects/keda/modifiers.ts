@@ -1,13 +1,13 @@
 import { type Formula, parseFormula } from '../../../core/formula/formula.ts';
 import type { ObjectDiagnostics } from '../../../core/model/objects.ts';
 import type { FormulaMetric, MetricSpec } from '../../../core/model/policy.ts';
+import { COMPOSITE_METRIC } from '../../../core/model/trigger.ts';
 import { InputError, messageOf } from '../../../lib/diagnostic.ts';
 import { quote } from '../../../lib/parsers.ts';
 import type { ReadTrigger } from './metrics.ts';
 import type { ScaledObjectSpec } from './schemas/scaled-object.ts';
 import { isUsage } from './triggers.ts';
 
-export const COMPOSITE = 'composite-metric';
 const PATH = ['spec', 'advanced', 'scalingModifiers'] as const;
 
 type Modifiers = NonNullable<NonNullable<ScaledObjectSpec['advanced']>['scalingModifiers']>;
@@ -53,7 +53,7 @@ export function combinedMetrics(
   }
   const inputs = named.flatMap(({ metrics: [first] }) => (first && first.kind !== 'usage' ? first : []));
   const as = modifiers.metricType === 'Value' ? 'ratio' : 'amount';
-  const composite: FormulaMetric = { kind: 'formula', name: COMPOSITE, formula, inputs, as, target, activation };
+  const composite: FormulaMetric = { kind: 'formula', name: COMPOSITE_METRIC, formula, inputs, as, target, activation };
   return [composite, ...usage];
 }
 

@@ -44,6 +44,10 @@ export function readScaledJob(object: ApiObject, lookup: Lookup): KedaIntent {
   const { envSourceContainerName: containerName, pollingInterval } = spec;
   const context = { diagnostics, lookup, pods, containerName, pollingInterval };
   const triggers = nameTriggers(spec.triggers, diagnostics).map((named) => readJobTrigger(named, context));
+  if (spec.triggers.length > 0 && spec.triggers.every(({ type }) => isUsage(type))) {
+    const fix = 'Add a trigger that counts waiting work, or scale a Deployment with a ScaledObject.';
+    diagnostics.error(['spec', 'triggers'], 'A ScaledJob needs a trigger other than cpu and memory', fix);
+  }
   const pendingUntil = spec.scalingStrategy?.pendingPodConditions;
   const workload: JobIntent = {
     runs: 'jobs',

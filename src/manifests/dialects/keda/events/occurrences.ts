@@ -1,17 +1,9 @@
 import type { CloudEventType, Occurrence } from '../../../../core/model/cloud-event.ts';
 import type { Lookup, ObjectChange } from '../../../../core/model/dialect.ts';
-import type { ApiObject } from '../../../../core/model/objects.ts';
 import { deepEqual } from '../../../../lib/equal.ts';
-import { textAt } from '../../../shared/values.ts';
 import { generatorOf } from '../http/links.ts';
 import { operatorFor, whyKedaHasIt } from '../ownership.ts';
-import { kedaCondition } from '../status/conditions.ts';
-
-function conditionOf(object: ApiObject | undefined, type: string) {
-  const found = object && kedaCondition(object, type);
-  const field = (key: string): string => textAt(found, [key]) ?? '';
-  return { status: field('status'), reason: field('reason'), message: field('message') };
-}
+import { storedCondition } from '../status/conditions.ts';
 
 /** They follow from the stored status, so each change is told once, whichever Lull leads. */
 export function scalingOccurrences({ object, before, after }: ObjectChange, lookup: Lookup): Occurrence[] {
@@ -24,14 +16,14 @@ export function scalingOccurrences({ object, before, after }: ObjectChange, look
   });
   if (!after) return [occurrence('removed', `${kind}Deleted`, `${kind} was deleted`)];
   const found: Occurrence[] = [];
-  const [was, ready] = [conditionOf(before, 'Ready'), conditionOf(after, 'Ready')];
+  const [was, ready] = [storedCondition(before, 'Ready'), storedCondition(after, 'Ready')];
   if (ready.status === 'True' && was.status !== 'True')
     found.push(occurrence('ready', `${kind}Ready`, `${kind} is ready for scaling`));
   // A failing trigger's message may differ at every read.
   const isNews = was.reason !== ready.reason || (ready.reason.endsWith('CheckFailed') && was.message !== ready.message);
   if (ready.status === 'False' && isNews) found.push(occurrence('failed', ready.reason, ready.message));
-  const paused = conditionOf(after, 'Paused');
-  if ((paused.status === 'True') !== (conditionOf(before, 'Paused').status === 'True'))
+  const paused = storedCondition(after, 'Paused');
+  if ((paused.status === 'True') !== (storedCondition(before, 'Paused').status === 'True'))
     found.push(occurrence(paused.status === 'True' ? 'paused' : 'unpaused', paused.reason, paused.message));
   return found;
 }

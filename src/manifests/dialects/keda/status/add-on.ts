@@ -5,7 +5,7 @@ import { generatedFrom } from '../http/links.ts';
 import { targetOf } from '../kinds.ts';
 import { whyKedaHasIt } from '../ownership.ts';
 import { brokenCondition, condition, decisionStatus, kedaCondition, observe } from './conditions.ts';
-import { scaleEvents } from './scaled-object.ts';
+import { scaleEvents } from './events.ts';
 
 export function reconcileAddOn(object: ApiObject, lookup: LifeCycleLookup): ReconcileResult | undefined {
   if (whyKedaHasIt(generatedFrom(object, lookup) ?? object, lookup)) return undefined;

@@ -1,4 +1,4 @@
-import type { LifeCycleLookup, ObjectEvent } from '../../../../core/model/dialect.ts';
+import type { LifeCycleLookup } from '../../../../core/model/dialect.ts';
 import {
   type ApiObject,
   type Diagnostic,
@@ -6,6 +6,7 @@ import {
   generationOf,
   timestamp,
 } from '../../../../core/model/objects.ts';
+import type { Pause } from '../../../../core/model/policy.ts';
 import type { WorkloadReport } from '../../../../core/model/report.ts';
 import type { WorkloadKey } from '../../../../core/model/workload.ts';
 import { isError, sentenceOf } from '../../../../lib/diagnostic.ts';
@@ -27,6 +28,7 @@ export interface Observed {
   /** Absent if the object has no workload, or has lost it to another. */
   report: WorkloadReport | undefined;
   errors: Diagnostic[];
+  warnings: Diagnostic[];
   failing: { name: string; error: string; failures: number }[];
 }
 
@@ -38,7 +40,9 @@ export function observe(object: ApiObject, key: WorkloadKey | undefined, lookup:
       ? { name, error: reading.error, failures: reading.towardFallback ?? reading.failures }
       : [],
   );
-  return { object, report, failing, errors: lookup.diagnostics(object.metadata.uid).filter(isError) };
+  const diagnostics = lookup.diagnostics(object.metadata.uid);
+  const [errors, warnings] = [diagnostics.filter(isError), diagnostics.filter((each) => !isError(each))];
+  return { object, report, failing, errors, warnings };
 }
 
 /**
@@ -95,6 +99,12 @@ export function activeCondition({ report }: Observed): Condition {
   return condition('Active', false, 'ScalerNotActive', 'No trigger is active');
 }
 
+export const PAUSES: Record<Pause['direction'], string> = {
+  both: 'Scaling is paused',
+  up: 'Scaling out is paused',
+  down: 'Scaling in is paused',
+};
+
 export function pausedCondition(kind: string, paused: string | undefined): Condition {
   return condition('Paused', paused !== undefined, `${kind}${paused ? 'Paused' : 'Unpaused'}`, paused ?? 'Not paused');
 }
@@ -128,25 +138,9 @@ export function kedaCondition(object: ApiObject, type: string): unknown {
   return listAt(object, ['status', 'conditions']).find((each) => textAt(each, ['type']) === type);
 }
 
-/** The Ready event is sent only if the stored status is not yet Ready, so that a restart does not repeat it for every object. */
-export function sharedEvents({ object, failing }: Observed, ready: Condition): ObjectEvent[] {
-  const events = failing.map(
-    ({ name, error }): ObjectEvent => ({ type: 'Warning', reason: 'KEDAScalerFailed', message: `${name}: ${error}` }),
-  );
-  if (ready.reason.endsWith('CheckFailed') || ready.reason === 'ErrorScaling') {
-    events.push({ type: 'Warning', reason: ready.reason, message: ready.message });
-  }
-  if (ready.status === 'True' && textAt(kedaCondition(object, 'Ready'), ['status']) !== 'True') {
-    events.push({ type: 'Normal', reason: 'KEDAScalersStarted', message: 'The triggers are being read' });
-    events.push({ type: 'Normal', reason: ready.reason, message: `${object.kind} is ready for scaling` });
-  }
-  return events;
-}
-
-/** The change of count that the stored status does not yet show. */
-export function changeOf({ object, report }: Observed): { from: number; to: number } | undefined {
-  const stored = textAt(object, ['status', 'desiredReplicas']);
-  const from =
-    stored === undefined ? (kedaCondition(object, 'Ready') ? undefined : report?.originalReplicas) : Number(stored);
-  return report?.found && from !== undefined && from !== report.desired ? { from, to: report.desired } : undefined;
+/** Its fields are empty if the object, or its status, lacks the condition. */
+export function storedCondition(object: ApiObject | undefined, type: string) {
+  const found = object && kedaCondition(object, type);
+  const field = (key: string): string => textAt(found, [key]) ?? '';
+  return { status: field('status'), reason: field('reason'), message: field('message') };
 }

@@ -6,13 +6,12 @@ import { whyKedaHasIt } from '../ownership.ts';
 import {
   activeCondition,
   awaitsFirstReading,
-  changeOf,
   observe,
   pausedCondition,
   readyCondition,
-  sharedEvents,
   sharedStatus,
 } from './conditions.ts';
+import { readinessEvents, scaleEvents } from './events.ts';
 
 export function reconcileScaledJob(object: ApiObject, lookup: LifeCycleLookup): ReconcileResult | undefined {
   if (whyKedaHasIt(object, lookup)) return undefined;
@@ -23,11 +22,6 @@ export function reconcileScaledJob(object: ApiObject, lookup: LifeCycleLookup): 
     object.kind,
     readJobPause(new Diagnostics(object)) ? 'No Jobs are started' : undefined,
   );
-  const events = sharedEvents(observed, ready);
-  const change = changeOf(observed);
-  if (change && change.to > change.from) {
-    const message = `Unfinished Jobs rose from ${change.from} to ${change.to}`;
-    events.push({ type: 'Normal', reason: 'KEDAJobsCreated', message });
-  }
+  const events = [...readinessEvents(observed, ready), ...scaleEvents(observed)];
   return { status: { ...sharedStatus(observed), conditions: [ready, activeCondition(observed), paused] }, events };
 }

@@ -1,31 +1,25 @@
-import type { LifeCycleLookup, ObjectEvent, ReconcileResult } from '../../../../core/model/dialect.ts';
-import { type ApiObject, describeRef, type Json, keyOfRef } from '../../../../core/model/objects.ts';
-import type { Pause, Policy } from '../../../../core/model/policy.ts';
-import type { TriggerStatusNames } from '../../../../core/model/trigger.ts';
+import type { LifeCycleLookup, ReconcileResult } from '../../../../core/model/dialect.ts';
+import { type ApiObject, type Json, keyOfRef } from '../../../../core/model/objects.ts';
+import type { Policy } from '../../../../core/model/policy.ts';
+import { COMPOSITE_METRIC, type TriggerStatusNames } from '../../../../core/model/trigger.ts';
 import type { Target } from '../../../../core/model/workload.ts';
 import { generatorOf } from '../http/links.ts';
 import { targetOf } from '../kinds.ts';
-import { COMPOSITE } from '../modifiers.ts';
 import { whyKedaHasIt } from '../ownership.ts';
 import { isUsage } from '../triggers.ts';
 import {
   activeCondition,
   awaitsFirstReading,
-  changeOf,
   condition,
   type Observed,
   observe,
+  PAUSES,
   pausedCondition,
   readyCondition,
-  sharedEvents,
   sharedStatus,
+  storedCondition,
 } from './conditions.ts';
-
-const PAUSES: Record<Pause['direction'], string> = {
-  both: 'Scaling is paused',
-  up: 'Scaling out is paused',
-  down: 'Scaling in is paused',
-};
+import { readinessEvents, scaleEvents } from './events.ts';
 
 export function reconcileScaledObject(object: ApiObject, lookup: LifeCycleLookup): ReconcileResult | undefined {
   if (generatorOf(object, lookup) || whyKedaHasIt(object, lookup)) return undefined;
@@ -37,7 +31,10 @@ export function reconcileScaledObject(object: ApiObject, lookup: LifeCycleLookup
   const workload = report?.workload.runs === 'replicas' ? report.workload : undefined;
   const policy = workload?.policy;
   const triggers = (workload?.dialectData ?? []) as readonly TriggerStatusNames[];
-  const inFallback = report?.decision !== undefined && 'inFallback' in report.decision && report.decision.inFallback;
+  // A new leader counts failures from 0, and meanwhile keeps the count that the fallback gave.
+  const stillFails =
+    policy?.fallback && observed.failing.length > 0 && storedCondition(object, 'Fallback').status === 'True';
+  const inFallback = stillFails || (report?.decision && 'inFallback' in report.decision && report.decision.inFallback);
   const ready = readyCondition(observed);
   const conditions = [
     ready,
@@ -56,7 +53,7 @@ export function reconcileScaledObject(object: ApiObject, lookup: LifeCycleLookup
     ...(policy?.pause?.replicas !== undefined && { pausedReplicaCount: policy.pause.replicas }),
     conditions,
   };
-  return { status, events: [...sharedEvents(observed, ready), ...scaleEvents(observed)] };
+  return { status, events: [...readinessEvents(observed, ready), ...scaleEvents(observed)] };
 }
 
 function targetStatus({ apiVersion, kind }: Target): Record<string, Json> {
@@ -87,7 +84,7 @@ function metricStatus(
   };
   const composite = policy?.metrics.some(({ kind }) => kind === 'formula');
   const triggersActivity = composite
-    ? { [COMPOSITE]: { isActive: active.includes(COMPOSITE) } }
+    ? { [COMPOSITE_METRIC]: { isActive: active.includes(COMPOSITE_METRIC) } }
     : byMetric(({ metrics }) => ({ isActive: metrics.some((name) => active.includes(name)) }));
   return {
     ...(resources.length > 0 && { resourceMetricNames: resources }),
@@ -95,19 +92,7 @@ function metricStatus(
       externalMetricNames: external.map(({ externalName }) => externalName),
       triggersActivity,
     }),
-    ...(composite && { compositeScalerName: COMPOSITE }),
+    ...(composite && { compositeScalerName: COMPOSITE_METRIC }),
     ...(fallback && { health: byMetric(healthOf) }),
   };
-}
-
-/** Events under KEDA's names, which alerts may watch for. The controller also sends its own for every change. */
-export function scaleEvents(observed: Observed): ObjectEvent[] {
-  const change = changeOf(observed);
-  const { workload, decision } = observed.report ?? {};
-  if (!change || workload?.runs !== 'replicas' || workload.policy.unmanaged) return [];
-  const { from, to } = change;
-  const idle = workload.policy.idle?.replicas ?? 0;
-  const message = `Scaled ${describeRef(workload.target)} from ${from} to ${to}${decision ? ` (${decision.reason})` : ''}`;
-  if (from <= idle && to > idle) return [{ type: 'Normal', reason: 'KEDAScaleTargetActivated', message }];
-  return to <= idle && to < from ? [{ type: 'Normal', reason: 'KEDAScaleTargetDeactivated', message }] : [];
 }
