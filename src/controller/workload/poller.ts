@@ -16,6 +16,8 @@ const POLL_TIMEOUT_MS = 15 * SECOND;
 const LEAST_GAP_MS = 50;
 
 const FIRST_POLL_GAP_MS = 2;
+/** A first read that waits longer than this for its turn is one of a crowd. */
+const CROWD_WAIT_MS = 20;
 
 /** Spaces out the first reads of triggers that are opened together, as at start-up. */
 export class FirstPolls {
@@ -51,7 +53,9 @@ class Poller {
   readonly #listener: PollListener;
   readonly #reader: TriggerReader;
   readonly #timer: Timer;
-  /** Where in its interval it is read, from 0 to 1, so that sources are not all read at once. */
+  /** When its first read was due, from which its intervals count; monotonic. */
+  readonly #firstAt: number;
+  /** The share of an interval by which its later reads are moved, so that a crowd is not always read at once. */
   readonly #phase: number;
   #awake: boolean;
   /** Reused for each read until one is aborted, as making a new one costs more than the rest of a poll. */
@@ -67,7 +71,9 @@ class Poller {
     this.#workloadName = workload.name;
     this.#listener = listener;
     this.#awake = awake;
-    this.#phase = hashOf(`${workload.key} ${trigger.name}`) / 2 ** 32;
+    this.#firstAt = deps.firstPolls.next();
+    const inCrowd = this.#firstAt - deps.clock.now() > CROWD_WAIT_MS;
+    this.#phase = inCrowd ? hashOf(`${workload.key} ${trigger.name}`) / 2 ** 32 : 0;
     this.#timer = new Timer(deps.clock, (dueAt) => this.#poll(dueAt));
     this.#reader = deps.triggers.open(trigger, workload.key, {
       activate: () => {
@@ -76,7 +82,7 @@ class Poller {
       },
       changed: () => this.pollSoon(),
     });
-    this.#timer.set(deps.firstPolls.next());
+    this.#timer.set(this.#firstAt);
   }
 
   setAwake(awake: boolean): void {
@@ -100,7 +106,7 @@ class Poller {
   #pollOnTime(): void {
     if (this.#closed) return;
     const every = Math.max(this.trigger.everyMs[this.#awake ? 'awake' : 'asleep'], LEAST_GAP_MS);
-    const offset = Math.floor(this.#phase * every);
+    const offset = Math.floor(this.#firstAt + this.#phase * every);
     this.#timer.set((Math.floor((this.#deps.clock.now() - offset) / every) + 1) * every + offset);
   }
 
