@@ -99,20 +99,29 @@ export class Loops {
 
   /** The workloads that cannot start until this one is ready, directly or through others. */
   blockedBy(key: WorkloadKey): WorkloadKey[] {
-    return this.#claims.neededBy(key).flatMap((dependent) => {
-      const waits = this.#claims.needsOf(dependent).some((need) => need.key === key && need.wait);
-      return waits && !this.get(dependent)?.hasReady ? [dependent, ...this.blockedBy(dependent)] : [];
-    });
+    // A Set's iterator also visits what is added meanwhile, and each workload once.
+    const reached = new Set([key]);
+    for (const needed of reached) {
+      for (const dependent of this.#claims.neededBy(needed)) {
+        if (reached.has(dependent) || this.get(dependent)?.hasReady) continue;
+        if (this.#claims.needsOf(dependent).some((need) => need.key === needed && need.wait)) reached.add(dependent);
+      }
+    }
+    return [...reached].slice(1);
   }
 
   /** The names of the workloads whose use forces this one idle. */
   displacing(workload: ReplicaWorkload): string[] {
-    return this.#names([...this.#loops.keys()], (loop) => Boolean(loop.inUse) && givesWay(workload, loop.workload));
+    const members = this.#claims.keysInSessionGroups(workload.policy.antiAffinity ?? NONE);
+    return this.#names(members, (loop) => Boolean(loop.inUse) && givesWay(workload, loop.workload));
   }
 
   enqueueDisplaced(by: ReplicaWorkload): void {
     if (!by.policy.sessions) return;
-    for (const loop of this.#loops.values()) if (givesWay(loop.workload, by)) this.#queue.addUrgent(loop);
+    for (const key of this.#claims.keysAvoiding(by.policy.sessions.groups)) {
+      const loop = this.get(key);
+      if (loop && givesWay(loop.workload, by)) this.#queue.addUrgent(loop);
+    }
   }
 
   /** Among the versions of one workload that have learned its traffic, the state of the one that was active last. */

@@ -31,6 +31,8 @@ export class Claims {
   readonly #withNeeds = new Map<WorkloadKey, ReplicaWorkload>();
   readonly #workloadsByOwner = new MultiMap<string, Workload>();
   readonly #workloadsByGroup = new MultiMap<string, Workload>();
+  readonly #workloadsBySessionGroup = new MultiMap<string, Workload>();
+  readonly #workloadsByAntiAffinity = new MultiMap<string, Workload>();
   readonly #routesByOwner = new MultiMap<string, Route>();
   /** Two objects may ask for one route, such as that of a Service which selects them both. */
   readonly #routesById = new MultiMap<string, Route>();
@@ -56,6 +58,16 @@ export class Claims {
 
   keysInGroup(group: string): WorkloadKey[] {
     return this.#workloadsByGroup.get(group).map(({ key }) => key);
+  }
+
+  /** Like `keysAvoiding`, it includes what a claim that has lost asks for. */
+  keysInSessionGroups(groups: readonly string[]): WorkloadKey[] {
+    return keysUnder(this.#workloadsBySessionGroup, groups);
+  }
+
+  /** The workloads whose anti-affinity names one of these session groups. */
+  keysAvoiding(groups: readonly string[]): WorkloadKey[] {
+    return keysUnder(this.#workloadsByAntiAffinity, groups);
   }
 
   replace(before: Asked, after: Asked): void {
@@ -94,6 +106,11 @@ export class Claims {
     this.#claims[verb](workload.key, workload);
     this.#workloadsByOwner[verb](workload.owner.uid, workload);
     if (workload.group !== undefined) this.#workloadsByGroup[verb](workload.group, workload);
+    if (workload.runs === 'replicas') {
+      const { sessions, antiAffinity } = workload.policy;
+      for (const group of sessions?.groups ?? []) this.#workloadsBySessionGroup[verb](group, workload);
+      for (const group of antiAffinity ?? []) this.#workloadsByAntiAffinity[verb](group, workload);
+    }
     this.#changes.diagnostics.add(workload.owner.uid);
   }
 
@@ -169,6 +186,10 @@ export class Claims {
       },
     ];
   }
+}
+
+function keysUnder(index: MultiMap<string, Workload>, groups: readonly string[]): WorkloadKey[] {
+  return [...new Set(groups.flatMap((group) => index.get(group).map(({ key }) => key)))];
 }
 
 function byOwner(a: Workload | Route, b: Workload | Route): number {
