@@ -48,13 +48,13 @@ export function triggerSources(all: readonly Service[]): Set<Service> {
       .flatMap((trigger) => [...entriesOf(trigger), ...entriesOf(nodeAt(trigger, 'metadata'))])
       .flatMap(([key, node]) => [...(textOf(variableOf(service, key, textOf(node)) ?? node) ?? '').matchAll(ADDRESS)]),
   );
-  const isRead = (service: Service): boolean =>
-    addresses.some(([, host = '', port]) =>
-      LOOPBACK.includes(host)
-        ? service.published.some(({ published }) => published?.[0] === Number(port))
-        : hostNamesOf(service).includes(host.toLowerCase()),
-    );
-  return new Set(all.filter(isRead));
+  return new Set(addresses.flatMap(([, host = '', port]) => servicesAt(host, Number(port), all)));
+}
+
+function servicesAt(host: string, port: number, all: readonly Service[]): Service[] {
+  return LOOPBACK.includes(host)
+    ? all.filter((service) => service.published.some(({ published }) => published?.[0] === port))
+    : all.filter((service) => hostNamesOf(service).includes(host.toLowerCase()));
 }
 
 function variableOf({ node }: Service, key: string, name = ''): Node | undefined {
@@ -68,8 +68,8 @@ function textsOf(node: Node): object {
 /** Lull is not on the containers' network, so `SERVICE:PORT` becomes the port of this machine that leads there. */
 function reachedFromHost(text: string, place: Node, all: readonly Service[], report: Report): string {
   return text.replace(ADDRESS, (whole, host: string, port: string) => {
-    const service = all.find((each) => hostNamesOf(each).includes(host.toLowerCase()));
-    if (!service) return whole;
+    const [service] = servicesAt(host, Number(port), all);
+    if (!service || LOOPBACK.includes(host)) return whole;
     const mapping = service.published.find(({ target, published }) => target === Number(port) && published);
     if (!mapping?.published) {
       const message = `Lull reads triggers from outside the containers, and ${service.name} does not publish port ${port}`;
