@@ -30,6 +30,17 @@ describe.skipIf(process.getuid() !== 0)('a program with its own user', () => {
     expect(await firstLine(lull)).toBe(`${id('-u', user)} ${id('-G', user)} ${user} ${home} .`);
   });
 
+  it.each([
+    ['root', id('-G', 'root')],
+    ['0:0', '0'],
+    ['nobody:54322', '54322'],
+  ])("as %s has none of Lull's groups, and a named group alone", async (user, groups) => {
+    const program = ['setpriv', '--groups=54323', process.execPath, join(process.env.LULL_DIST, 'lull.js')];
+    const show = ['sh', '-c', 'id -G; exec sleep 60'];
+    const lull = await startLull(['run', '--min', '1', '--user', user, '--', ...show], { cwd: '/', program });
+    expect(await firstLine(lull)).toBe(groups);
+  });
+
   it('gets the variables of the loader only once it is no longer root', () => {
     const account = { uid: 54_321, gid: 54_322, groups: [54_323] };
     const { command, env } = commandAs(account, ['sh', '-c', 'echo $(id -G) $LD_LIBRARY_PATH'], {

@@ -33,15 +33,24 @@ export async function accountFor({ user = String(process.getuid?.()), group }: R
   const [entry, memberships] = await Promise.all([passwdEntry(user), ask('id', '-G', user)]);
   const uid = Number(entry?.[2] ?? numberOf(user, 'user'));
   const gid = group === undefined ? Number(entry?.[3] ?? uid) : await groupId(group);
-  if (uid === process.getuid?.() && (group === undefined || gid === process.getgid?.())) return undefined;
   if (process.getuid?.() !== 0) {
+    // Only root may give up a group, so the program keeps Lull's.
+    if (uid === process.getuid?.() && (group === undefined || gid === process.getgid?.())) return undefined;
     const message = `Lull is not root, so it may not run the program as ${[user, group ?? []].flat().join(':')}`;
     throw new InputError(message, 'Run Lull as root, or take the user out of the settings and the securityContext');
   }
-  const groups = (memberships?.split(' ').map(Number) ?? []).filter((id) => id !== gid);
+  // As in Docker, a group that is named is the only one.
+  const groups = group === undefined ? (memberships?.split(' ').map(Number) ?? []).filter((id) => id !== gid) : [];
+  if (isLull({ uid, gid, groups })) return undefined;
   if (groups.length > 0 && !existsSync(SETPRIV))
     throw new InputError(`Giving the program the groups of ${user} needs ${SETPRIV}`, 'Install util-linux');
   return { uid, gid, groups, name: entry?.[0], home: entry?.at(-2) };
+}
+
+function isLull({ uid, gid, groups }: Account): boolean {
+  const own = (process.getgroups?.() ?? []).filter((id) => id !== gid);
+  const sameGroups = own.every((id) => groups.includes(id)) && groups.every((id) => own.includes(id));
+  return uid === process.getuid?.() && gid === process.getgid?.() && sameGroups;
 }
 
 /** Lull's own environment, as another user inherits it. */
