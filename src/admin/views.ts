@@ -1,11 +1,10 @@
 import { workloadsOf } from '../controller/objects/interceptions.ts';
 import { describeFailure, type WorkloadFailure } from '../core/model/health.ts';
-import { describeRef } from '../core/model/objects.ts';
 import type { Reading } from '../core/model/observation.ts';
 import type { Comparison, WorkloadReport } from '../core/model/report.ts';
 import { type Route, servicePortKey } from '../core/model/route.ts';
 import type { Trigger } from '../core/model/trigger.ts';
-import type { Workload, WorkloadKey } from '../core/model/workload.ts';
+import { describeSource, type Workload, type WorkloadKey } from '../core/model/workload.ts';
 import { SECOND } from '../lib/duration.ts';
 import { flatMapInSteps, type Steps } from '../lib/steps.ts';
 import type {
@@ -80,7 +79,7 @@ export function explanationView(scope: AdminScope, report: WorkloadReport): Expl
   const { steps = [], holding, lastActivity, plan } = report.decision?.explain() ?? {};
   return {
     ...workloadView(scope, report),
-    owner: describeRef(workload.owner),
+    owner: describeSource(workload),
     readings: workload.triggers.map((trigger) =>
       readingView(trigger, report.readings[trigger.name], scope.clock.now()),
     ),

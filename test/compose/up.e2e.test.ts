@@ -71,6 +71,7 @@ services:
       readFileSync(join(lull.home, 'state', 'last-good.json'), 'utf8'),
     ]);
     expect(shown[0].code).toBe(0);
+    expect(shown[2].stdout).toContain('ready (Compose service)');
     expect(JSON.stringify([shown, lull.logs, lull.output])).not.toContain('hunter2');
   });
 

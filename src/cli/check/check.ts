@@ -1,9 +1,9 @@
 import { usualEnvironment } from '../../core/model/dialect.ts';
 import type { Grants } from '../../core/model/grants.ts';
 import type { Diagnostic } from '../../core/model/objects.ts';
-import { type ApiObject, describeRef, keyOf, objectKey } from '../../core/model/objects.ts';
+import { type ApiObject, keyOf, objectKey } from '../../core/model/objects.ts';
 import { type HostClaim, type Route, servicePortKey } from '../../core/model/route.ts';
-import type { Workload, WorkloadKey } from '../../core/model/workload.ts';
+import { describeSource, type Workload, type WorkloadKey } from '../../core/model/workload.ts';
 import { RouteTable } from '../../core/routing/route-table.ts';
 import { inFileOrder } from '../../files/format.ts';
 import type { LocatedDiagnostic, ManifestSet, SourceLocation } from '../../files/manifests.ts';
@@ -50,9 +50,6 @@ export interface CheckReport {
   passedOver: Record<string, number>;
 }
 
-/** Their Deployments are Lull's own making. */
-const SOURCES: Readonly<Record<string, string>> = { compose: 'Compose service', procfile: 'process type' };
-
 export async function check(files: ManifestSet, options: CheckOptions): Promise<CheckReport> {
   const { platform, clock } = options;
   const environment = { ...usualEnvironment(CAPABILITIES[platform], triggerCatalog), grants: options.grants };
@@ -75,7 +72,7 @@ export async function check(files: ManifestSet, options: CheckOptions): Promise<
     (workload: Workload): CheckedWorkload => ({
       name: workload.name,
       dialect: workload.dialect,
-      source: SOURCES[workload.dialect] ?? describeRef(workload.owner),
+      source: describeSource(workload),
       location: files.documentOf(workload.owner)?.locationOf(),
       sentences: sentencesOn(workload, routesTo.get(workload.key), triggerCatalog),
       changes: nextChanges(workload.policy, clock.wall()),

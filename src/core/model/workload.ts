@@ -1,5 +1,5 @@
 import type { FieldPath } from '../../lib/diagnostic.ts';
-import type { Manifest, ObjectRef, Owner } from './objects.ts';
+import { describeRef, type Manifest, type ObjectRef, type Owner } from './objects.ts';
 import type { JobPolicy, Policy } from './policy.ts';
 import type { Trigger } from './trigger.ts';
 
@@ -78,4 +78,16 @@ export function mayNeed(
   { target, allowFrom = [] }: { target: Target; allowFrom?: readonly string[] | undefined },
 ): boolean {
   return namespace === target.namespace || allowFrom.includes(namespace) || allowFrom.includes('*');
+}
+
+/** By dialect. Their Deployments are Lull's own making, which users never see. */
+const SOURCES: Readonly<Record<string, string>> = {
+  compose: 'Compose service',
+  procfile: 'process type',
+  containers: 'labelled container',
+};
+
+/** What the user wrote to ask for a workload. */
+export function describeSource({ dialect, owner }: Workload): string {
+  return SOURCES[dialect] ?? describeRef(owner);
 }
