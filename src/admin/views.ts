@@ -109,7 +109,7 @@ export function explanationView(scope: AdminScope, report: WorkloadReport): Expl
 
 export function stateOf(report: WorkloadReport): WorkloadState {
   const { workload, found, desired, ready, held, admission, failure } = report;
-  if (!found) return 'missing';
+  if (!found) return failure?.what === 'start' ? 'failing' : 'missing';
   if (failure) return 'failing';
   if (workload.runs === 'jobs' ? workload.policy.paused : workload.policy.pause?.direction === 'both') return 'paused';
   // In shadow mode no request is refused, whatever the admission says.
@@ -120,7 +120,7 @@ export function stateOf(report: WorkloadReport): WorkloadState {
 
 function summaryOf(scope: AdminScope, report: WorkloadReport): string {
   const { found, failure, comparison, decision } = report;
-  if (!found) return 'Its target does not exist.';
+  if (!found) return failure?.what === 'start' ? describeFailure(failure) : 'Its target does not exist.';
   if (comparison) {
     const triggers = failingTriggers(report).map((name) => `Lull cannot read ${name}.`);
     const other = failure && failure.what !== 'trigger' ? [describeFailure(failure)] : [];

@@ -86,7 +86,11 @@ export class Controller {
     const parts = { queue, leadership, translator, loops, interceptions, announcer, clockJumps, firstPolls };
     this.routes = routes;
     this.#deps = { ...ports, ...parts, eventSinks, shadow };
-    this.#lifeCycles = new LifeCycles(this.#deps, (uid) => this.#diagnostics.of(uid));
+    this.#lifeCycles = new LifeCycles(
+      this.#deps,
+      (uid) => this.#diagnostics.of(uid),
+      (uid) => this.#diagnoseAgain(uid),
+    );
     this.#sweeper = new Sweeper(this.#deps);
     this.#lastGood = sealer && new LastGoodStore(this.#deps, sealer);
     this.#diagnostics = new DiagnosticStore(clock, (diagnostic) => announcer.diagnostic(diagnostic));
@@ -273,10 +277,12 @@ export class Controller {
 
   async #loadCertificates(store: CertificateStore): Promise<void> {
     const { Certificates } = await import('./objects/certificates.ts');
-    this.#certificates = new Certificates(this.#deps, store, (uid) => {
-      this.#staleDiagnostics.add(uid);
-      this.#deps.queue.schedule();
-    });
+    this.#certificates = new Certificates(this.#deps, store, (uid) => this.#diagnoseAgain(uid));
+  }
+
+  #diagnoseAgain(uid: string): void {
+    this.#staleDiagnostics.add(uid);
+    this.#deps.queue.schedule();
   }
 
   #loopToActOn(key: WorkloadKey, action: string): ReplicaLoop {
@@ -382,6 +388,7 @@ export class Controller {
       ...this.#deps.translator.diagnosticsOf(uid),
       ...this.#deps.interceptions.diagnosticsOf(uid),
       ...(this.#certificates?.diagnosticsOf(uid) ?? []),
+      ...this.#lifeCycles.refusalsOf(uid),
     ]);
     if (changed) this.#lifeCycles.diagnosticsChanged(uid);
   }

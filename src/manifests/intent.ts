@@ -57,6 +57,7 @@ export interface ReplicaIntent extends WorkloadIntent {
   drainMs?: number;
   /** Its file asks for it to run, so if nothing could wake it, it is started and not left at zero. */
   runsUnlessWakeable?: boolean;
+  whyNoTarget?: ReplicaWorkload['whyNoTarget'] | undefined;
   restoreOnDelete?: boolean | undefined;
   restoreTo?: number | undefined;
   /**

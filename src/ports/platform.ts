@@ -41,6 +41,10 @@ export interface PlatformListener {
   stalenessChanged(): void;
 }
 
+/** A quota, an admission rule or validation stands in the way of a write, so sending it again will not help by itself. */
+export class WriteRefusedError extends Error {}
+
+/** `apply`, `patch` and `remove` may reject with a `WriteRefusedError`. */
 export interface ObjectWriter {
   /** Creates the object or sets the given fields. The count of one that exists is left alone. */
   apply(manifest: Manifest): Promise<void>;

@@ -161,5 +161,19 @@ describe('with the controller', () => {
       seccompProfile: { type: 'RuntimeDefault' },
       ...more,
     });
+    expect(get('Revision', 'hello-00001').spec.containers[0].securityContext).toEqual(
+      podOf(get, 'hello-00001').containers[0].securityContext,
+    );
+  });
+
+  it.each([
+    ['enabled', 'enabled'],
+    ['disabled', 'enabled'],
+  ])('a template may return to its named revision, with secure-pod-defaults %s and then %s', async (first, then) => {
+    const flag = (mode) => config('features', { 'secure-pod-defaults': mode });
+    const { deploy, split } = await start(flag(first), ksvc({ revision: 'hello-a' }));
+    await deploy(flag(then), ksvc({ revision: 'hello-b', image: 'other' }));
+    await deploy(ksvc({ revision: 'hello-a' }));
+    expect(split()).toEqual({ 'hello-a': 100 });
   });
 });

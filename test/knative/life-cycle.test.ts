@@ -237,6 +237,31 @@ describe('an update', () => {
     });
   });
 
+  it('has its deadline anew with each further replica that is ready, but not with one that is only ready again', async () => {
+    const { cluster, apply, get, pass } = await start();
+    const key = keyOf('hello-00001');
+    const startAnother = () => {
+      cluster.setStartFault(key, undefined);
+      cluster.crash(key, cluster.replicas(key).find(({ state }) => state === 'starting').id);
+    };
+    const readyAfter = async (seconds) => {
+      await pass(seconds);
+      const { status } = get('Revision', 'hello-00001');
+      return [status.actualReplicas, condition({ status }).status];
+    };
+    cluster.setStartFault(key, 'hang');
+    await apply(v(1, { scale: { 'min-scale': 3 } }));
+    await pass(500);
+    startAnother();
+    expect(await readyAfter(500)).toEqual([1, 'Unknown']);
+    startAnother();
+    expect(await readyAfter(500)).toEqual([2, 'Unknown']);
+    cluster.crash(key, cluster.replicas(key).find(({ state }) => state === 'ready').id);
+    expect(await readyAfter(60)).toEqual([2, 'Unknown']);
+    expect(await readyAfter(100)).toEqual([0, 'False']);
+    expect(condition(get('Service')).message).toContain('No further replica was ready within 10m');
+  });
+
   it('may return to an older name with the same template, and not with another', async () => {
     const { deploy, get, split, pass, cluster } = await start(v(1, { revision: 'hello-a' }));
     await deploy(v(2, { revision: 'hello-b' }));

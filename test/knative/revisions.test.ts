@@ -2,7 +2,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import { MOST_QUERIES_AT_ONCE } from '../../src/controller/objects/image-digests.ts';
 import { causeOf, healthOf, withUnanswered } from '../../src/manifests/dialects/knative/progress.ts';
-import { condition, config, ksvc, start, startWith } from './rig.ts';
+import { condition, config, keyOf, ksvc, start, startWith } from './rig.ts';
 
 const pinned = (letter) => `example.com/app@sha256:${letter.repeat(64)}`;
 const deploymentIn = ({ get }, revision = 'hello-00001') => get('apps/Deployment', `${revision}-deployment`);
@@ -39,6 +39,11 @@ describe('an image tag', () => {
       { status: 'False', reason: 'ContainerMissing', message: expect.stringContaining('"example.com/app:1"') },
       undefined,
     ]);
+    expect(rig.lull().controller.report(keyOf('hello-00001')).failure).toMatchObject({
+      what: 'start',
+      reason: 'ContainerMissing',
+      detail: expect.stringContaining('no such image'),
+    });
     expect(rig.resolveImage.mock.calls.length).toBeLessThan(10);
     rig.resolveImage.mockResolvedValue({ digest: pinned('a') });
     await rig.pass(300);
@@ -151,6 +156,27 @@ it("a probe's scheme is spelt as Kubernetes demands", async () => {
   const rig = await start(ksvc({ container: { readinessProbe: { httpGet: { scheme: 'http', port: 8077 } } } }));
   expect(podIn(rig).containers[0].readinessProbe.httpGet).toEqual({ scheme: 'HTTP', port: 8077 });
 });
+
+it("readiness is probed at the pod, whatever the probe's host", async () => {
+  const rig = await start(ksvc({ container: { readinessProbe: { httpGet: { host: '0.0.0.0', port: 8077 } } } }));
+  expect(podIn(rig).containers[0].readinessProbe.httpGet).toEqual({ port: 8077 });
+});
+
+it.each([
+  ['httpGet', 'disabled', 8080, 1],
+  ['tcpSocket', 'disabled', 8080, 1],
+  ['httpGet', 'enabled', 80, 0],
+  ['grpc', 'disabled', 80, 0],
+])(
+  'a liveness probe by %s of port 80, with multi-container-probing %s, goes to port %i',
+  async (by, flag, port, warnings) => {
+    const container = { livenessProbe: { [by]: { port: 80 } } };
+    const rig = await start(config('features', { 'multi-container-probing': flag }), ksvc({ container }));
+    await rig.pass(10);
+    expect(podIn(rig).containers[0].livenessProbe).toEqual({ [by]: { port } });
+    expect(rig.diagnostics).toEqual(Array(warnings).fill(expect.stringContaining('probed on the serving port, 8080')));
+  },
+);
 
 describe('an app that listens on loopback', () => {
   it('is not taken for ready by a probe that skips its port', async () => {

@@ -56,8 +56,8 @@ export const condition = (object, type = 'Ready') => object?.status?.conditions?
 /** The real controller on a simulated cluster, moved a step at a time. A replica starts in 2 s. */
 export const start = (...manifests) => startWith({}, ...manifests);
 
-/** `inspector` holds what a simulated cluster cannot tell. */
-export async function startWith({ triggers = undefined, inspector = {} }, ...manifests) {
+/** `inspector` holds what a simulated cluster cannot tell. `beforeWrite` sees each apply and patch, and may throw. */
+export async function startWith({ triggers = undefined, inspector = {}, beforeWrite = undefined }, ...manifests) {
   const clock = new VirtualClock();
   const cluster = new SimulatedCluster({ clock, startupMs: 2000 });
   const diagnostics = [];
@@ -67,6 +67,13 @@ export async function startWith({ triggers = undefined, inspector = {} }, ...man
   const boot = async () => {
     const platform = cluster.connect();
     Object.assign(platform.inspector, inspector);
+    for (const verb of beforeWrite ? ['apply', 'patch'] : []) {
+      const write = platform.objects[verb].bind(platform.objects);
+      platform.objects[verb] = async (object, merge) => {
+        beforeWrite(object, verb);
+        return write(object, merge);
+      };
+    }
     lull = new SimulatedLull({ clock, platform, triggers }, { diagnostic: ({ message }) => diagnostics.push(message) });
     await Promise.all([lull.controller.start(), clock.advance(0)]);
   };

@@ -1,5 +1,5 @@
 // The real controller and gateway, inside the test's own process, against a real API server and real pods.
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { systemClock as clock } from '../../src/cli/system-clock.ts';
 import { Controller } from '../../src/controller/controller.ts';
 import { RouteTable } from '../../src/core/routing/route-table.ts';
@@ -148,6 +148,28 @@ describe.skipIf(noClusterNetwork)('Knative on Kubernetes', () => {
     await space.kubectl(['set', 'env', 'deploy/edited-00001-deployment', 'ADDED=1']);
     await until(async () => (await deployment()).metadata.annotations['serving.lull.dev/rewrites'] === '1');
     expect((await deployment()).spec).toEqual(spec);
+  });
+
+  it("says why the API server refuses a revision's Deployment, and then why it refuses its pods", async () => {
+    const told = (name, text) =>
+      until(async () => {
+        const { status, message } = condition(await space.get(ksvc(), name)) ?? {};
+        return status === 'False' && message.includes(text);
+      });
+    const container = { resources: { requests: { cpu: '2' }, limits: { cpu: '1' } } };
+    await space.apply(ksvc({ name: 'invalid', image: IMAGES.busybox, container }));
+    await told('invalid', 'must be less than or equal to cpu limit');
+    await space.delete(ksvc({ name: 'invalid' }));
+
+    const quota = (hard) => ({ apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'full' }, spec: { hard } });
+    await space.apply(quota({ 'count/deployments.apps': '0', pods: '0' }));
+    onTestFinished(() => space.delete(quota({})));
+    await until(async () => (await space.get(quota({}), 'full')).status?.used);
+    await space.apply(hello(SERVE_REVISION, { name: 'capped' }));
+    await told('capped', 'exceeded quota: full, requested: count/deployments.apps');
+    await space.apply(quota({ 'count/deployments.apps': '99', pods: '0' }));
+    await told('capped', 'exceeded quota: full, requested: pods');
+    await space.delete(ksvc({ name: 'capped' }));
   });
 
   it.each([

@@ -20,14 +20,21 @@ const diagnosticsTopic = (uid: string): string => `diagnostics#${uid}`;
 export class LifeCycles implements ReconcilerHost {
   readonly deps: ControllerDeps;
   readonly imageDigests: ImageDigests;
+  readonly #onRefusal: (uid: string) => void;
   readonly #diagnosticsOf: (uid: string) => readonly Diagnostic[];
   readonly #readers = new Readers();
   readonly #reconcilers = new Map<string, { uid: string; reconciler: Reconciler }>();
   readonly #digests = new Map<WorkloadKey, string>();
+  readonly #refusals = new Map<string, Diagnostic>();
   #running = false;
 
-  constructor(deps: ControllerDeps, diagnosticsOf: (uid: string) => readonly Diagnostic[]) {
+  constructor(
+    deps: ControllerDeps,
+    diagnosticsOf: (uid: string) => readonly Diagnostic[],
+    onRefusal: (uid: string) => void,
+  ) {
     this.deps = deps;
+    this.#onRefusal = onRefusal;
     this.#diagnosticsOf = diagnosticsOf;
     this.imageDigests = new ImageDigests(deps, (uid) => this.#touch(imagesTopic(uid)));
   }
@@ -100,6 +107,19 @@ export class LifeCycles implements ReconcilerHost {
 
   diagnosticsChanged(uid: string): void {
     this.#touch(diagnosticsTopic(uid));
+  }
+
+  /** A warning while a write for this object is refused. */
+  refusalsOf(uid: string): Diagnostic[] {
+    const refusal = this.#refusals.get(uid);
+    return refusal ? [refusal] : [];
+  }
+
+  setRefusal(object: ApiObject, cause: string | undefined): void {
+    const { uid } = object.metadata;
+    if (cause === undefined) this.#refusals.delete(uid);
+    else this.#refusals.set(uid, { severity: 'warning', message: cause, object: refOf(object), path: [] });
+    this.#onRefusal(uid);
   }
 
   stateWritten(uid: string): void {

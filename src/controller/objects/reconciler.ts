@@ -1,6 +1,7 @@
 import type { LifeCycleLookup, ObjectEvent, ReconcileResult } from '../../core/model/dialect.ts';
-import { type ApiObject, type Json, keyOf, keyOfRef, kindOf, refOf } from '../../core/model/objects.ts';
+import { type ApiObject, generationOf, type Json, keyOf, keyOfRef, kindOf, refOf } from '../../core/model/objects.ts';
 import { deepEqual } from '../../lib/equal.ts';
+import { WriteRefusedError } from '../../ports/platform.ts';
 import type { ControllerDeps } from '../deps.ts';
 import { Retries } from '../retries.ts';
 import { objectStateKey } from '../stored.ts';
@@ -9,6 +10,11 @@ import type { QueueItem } from '../work-queue.ts';
 import { Applier } from './applier.ts';
 import type { ImageDigests } from './image-digests.ts';
 
+const LONGEST_CAUSE = 800;
+
+/** Why the platform keeps refusing a write, and the object that the write was for, as it was then. */
+type Refusal = { cause: string; object: ApiObject };
+
 export interface ReconcilerHost {
   readonly deps: ControllerDeps;
   readonly imageDigests: ImageDigests;
@@ -16,6 +22,7 @@ export interface ReconcilerHost {
   lookup(topics: string[]): LifeCycleLookup;
   recordReads(key: string, topics: readonly string[]): void;
   stateWritten(uid: string): void;
+  setRefusal(object: ApiObject, cause: string | undefined): void;
 }
 
 /** Runs the life cycle of one object, and carries out one outcome at a time. */
@@ -28,6 +35,7 @@ export class Reconciler implements QueueItem {
   #events: readonly ObjectEvent[] = [];
   /** The API server drops status fields that the installed CRD lacks. This keeps such a status from being sent again and again. */
   #lastStatus: { sent: Json; kept: unknown } | undefined;
+  #refusal: Refusal | undefined;
   #state: 'free' | 'writing' | 'writing-and-stale' | 'closed' = 'free';
 
   constructor(host: ReconcilerHost, key: string) {
@@ -41,18 +49,17 @@ export class Reconciler implements QueueItem {
     const object = this.#host.deps.translator.objects.get(this.#key);
     if (this.#state !== 'free' || !object) return;
     const { deps } = this.#host;
-    if (this.#retries.retryAt() > deps.clock.now()) {
+    // One refused write must not hold up the object's state and status, nor the edit that mends it.
+    if (!this.#refusal && this.#retries.retryAt() > deps.clock.now()) {
       this.#timer.set(this.#retries.retryAt());
       return;
     }
     this.#state = 'writing';
     this.#reconcile(object).then(
-      () => {
-        this.#retries.clear();
-        this.#finish(this.#state === 'writing-and-stale');
-      },
+      () => this.#finish(this.#state === 'writing-and-stale'),
       (error: unknown) => {
         if (this.#state !== 'closed') this.#noteFailure(object, error);
+        this.#setRefusal(undefined);
         this.#finish(true);
       },
     );
@@ -62,9 +69,10 @@ export class Reconciler implements QueueItem {
     this.#state = 'closed';
     this.#timer.set(undefined);
     this.#host.recordReads(this.#key, []);
+    this.#setRefusal(undefined);
   }
 
-  /** The object's owner may not read Lull's log, and no status is written while an earlier write is refused. */
+  /** The object's owner may not read Lull's log, and the write that fails may be that of its status. */
   #noteFailure(object: ApiObject, error: unknown): void {
     const { deps } = this.#host;
     const before = this.#retries.failure?.detail;
@@ -74,6 +82,12 @@ export class Reconciler implements QueueItem {
     const named = deps.translator.handlersOf(kindOf(object)).find((handler) => handler.failedWriteReason);
     const reason = named?.failedWriteReason ?? 'FailedWrite';
     deps.platform.objects.record(refOf(object), { type: 'Warning', reason, message });
+  }
+
+  #setRefusal(refusal: Refusal | undefined): void {
+    const changed = refusal?.cause !== this.#refusal?.cause && (refusal ?? this.#refusal);
+    this.#refusal = refusal;
+    if (changed) this.#host.setRefusal(changed.object, refusal?.cause);
   }
 
   #finish(again: boolean): void {
@@ -94,21 +108,51 @@ export class Reconciler implements QueueItem {
     } finally {
       this.#host.recordReads(this.#key, [...topics, ...outcomes.flatMap(({ apply = [] }) => apply.map(keyOf))]);
     }
-    this.#timer.set(Math.min(...outcomes.map(({ recheckAt }) => monoAt(deps.clock, recheckAt))));
+    const recheckAt = Math.min(...outcomes.map((outcome) => monoAt(deps.clock, outcome.recheckAt)));
+    this.#timer.set(recheckAt);
     for (const { sink } of outcomes) if (sink) deps.eventSinks.set(refOf(object), sink);
     this.#host.imageDigests.set(refOf(object), outcomes.find(({ imageQuery }) => imageQuery)?.imageQuery);
     this.#applier?.keepOnly(outcomes.flatMap(({ apply = [] }) => apply));
+    try {
+      await this.#carryOut(object, outcomes);
+    } catch (error) {
+      // The first few failures are only tried again.
+      if (!(error instanceof WriteRefusedError) || !this.#retries.failure || this.#state === 'closed') throw error;
+      const cause = this.#noteRefusal(object, error);
+      this.#timer.set(Math.min(recheckAt, this.#retries.retryAt()));
+      return this.#carryOut(
+        object,
+        outcomes.flatMap((outcome) => outcome.ifRefused?.(cause) ?? []),
+      );
+    }
+    if (this.#state === 'closed') return;
+    this.#retries.clear();
+    this.#setRefusal(undefined);
+    const events = outcomes.flatMap((outcome) => outcome.events ?? []);
+    for (const event of events) {
+      if (!this.#events.some((old) => deepEqual(old, event))) deps.platform.objects.record(refOf(object), event);
+    }
+    this.#events = events;
+  }
+
+  /** Returns the cause. Showing it leads to another try, so one that is worded anew each time is kept until a retry is due. */
+  #noteRefusal(object: ApiObject, error: WriteRefusedError): string {
+    const refusal = this.#refusal;
+    const waiting = this.#retries.retryAt() > this.#host.deps.clock.now();
+    if (refusal && waiting && generationOf(refusal.object) === generationOf(object)) return refusal.cause;
+    this.#noteFailure(object, error);
+    const cause = error.message.slice(0, LONGEST_CAUSE);
+    this.#setRefusal({ cause, object });
+    return cause;
+  }
+
+  async #carryOut(object: ApiObject, outcomes: readonly ReconcileResult[]): Promise<void> {
     for (const outcome of outcomes) {
       for (const write of this.#writesOf(object, outcome)) {
         await write;
         if (this.#state === 'closed') return;
       }
     }
-    const events = outcomes.flatMap((outcome) => outcome.events ?? []);
-    for (const event of events) {
-      if (!this.#events.some((old) => deepEqual(old, event))) deps.platform.objects.record(refOf(object), event);
-    }
-    this.#events = events;
   }
 
   /** Each write starts only when the one before has ended. */

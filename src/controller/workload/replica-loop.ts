@@ -53,6 +53,7 @@ export class ReplicaLoop implements Loop, RoleHost, HealthHost, CountWriterOwner
   /** Kept from the last run. Asking the needs at each read would follow every path through them. */
   #needFailure: WorkloadFailure | undefined;
   #failureToldToDependents: WorkloadFailure | undefined;
+  #noTarget: WorkloadFailure | undefined;
   #portClash: WorkloadFailure | undefined;
   #startBlockedBy: string | undefined;
   #closed = false;
@@ -77,7 +78,7 @@ export class ReplicaLoop implements Loop, RoleHost, HealthHost, CountWriterOwner
   get failure(): WorkloadFailure | undefined {
     const tracked = this.#health.failure;
     if (tracked?.what === 'scale') return tracked;
-    return this.#fault ?? tracked ?? this.#needFailure ?? this.#portClash ?? this.#limiter?.failure;
+    return this.#fault ?? this.#noTarget ?? tracked ?? this.#needFailure ?? this.#portClash ?? this.#limiter?.failure;
   }
 
   get #fault(): WorkloadFailure | undefined {
@@ -246,6 +247,14 @@ export class ReplicaLoop implements Loop, RoleHost, HealthHost, CountWriterOwner
       log.info('waiting to start a replica', { workload: name, waitingFor });
     this.#startBlockedBy = waitingFor;
     this.#needFailure = this.hasReady ? undefined : loops.failureOfNeeds(key);
+    const cause = state ? undefined : this.workload.whyNoTarget;
+    this.#noTarget = cause && {
+      what: 'start',
+      message: `Its ${this.workload.target.kind} cannot be made`,
+      ...cause,
+      since: this.#noTarget?.since ?? clock.wall(),
+      count: 1,
+    };
     const detail = interceptions.portClashOf(key);
     const since = this.#portClash?.since;
     this.#portClash = detail

@@ -128,6 +128,8 @@ export interface ReconcileResult {
   remove?: readonly ObjectRef[];
   /** The whole status of this object. */
   status?: Json;
+  /** What to store and show instead while the platform refuses one of the writes above. Absent: no status is written. */
+  ifRefused?(cause: string): Pick<ReconcileResult, 'state' | 'status'>;
   /** Each is recorded when it first appears here, and again only after a result without it. */
   events?: readonly ObjectEvent[];
   /** Wall-clock time. */

@@ -52,6 +52,8 @@ export interface ReplicaWorkload extends WorkloadBase {
   /** How long a replica that is leaving may take to finish its work. */
   drainMs: number;
   sleep: 'stop' | 'freeze';
+  /** Why its dialect cannot make the target. */
+  whyNoTarget?: { reason: string; detail: string };
   /** When the owner is deleted, put back the count that the target had when first seen. */
   restoreOnDelete?: boolean;
   /** The count to put back, if another autoscaler saw the target first. */

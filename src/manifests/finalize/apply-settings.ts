@@ -50,7 +50,7 @@ export function applySettings(
   settings: Settings,
   lookup: Lookup,
 ): ReplicaWorkload {
-  const { target, group, restoreOnDelete, restoreTo, dialectData } = asked;
+  const { target, group, whyNoTarget, restoreOnDelete, restoreTo, dialectData } = asked;
   const { values } = settings;
   const queue = { ...DEFAULT_QUEUE, ...asked.queue };
   const needs = (values.needs ?? []).map(
@@ -75,6 +75,7 @@ export function applySettings(
     sleep: (lookup.capabilities.canFreeze && values.sleep) || 'stop',
     ...(values['allow-from'] && { allowFrom: values['allow-from'] }),
     ...(group !== undefined && { group }),
+    ...(whyNoTarget && { whyNoTarget }),
     ...(restoreOnDelete && { restoreOnDelete }),
     ...(restoreTo !== undefined && { restoreTo }),
     ...(dialectData !== undefined && { dialectData }),

@@ -1,7 +1,7 @@
 import type { ObjectEvent } from '../../core/model/dialect.ts';
 import { type ApiObject, type Json, type Manifest, namespaceOf, type ObjectRef } from '../../core/model/objects.ts';
-import type { ObjectWriter } from '../../ports/platform.ts';
-import { except, hasStatus } from './client/errors.ts';
+import { type ObjectWriter, WriteRefusedError } from '../../ports/platform.ts';
+import { ApiError, except, hasStatus } from './client/errors.ts';
 import { pathOf, type Resource } from './client/resources.ts';
 import { TRIES_ON_CONFLICT } from './client/retry.ts';
 import type { KubeDeps } from './deps.ts';
@@ -32,7 +32,7 @@ export class KubernetesObjects implements ObjectWriter {
       const body = present ? keepingSharedFields(manifest, present) : manifest;
       const metadata = { ...body.metadata, ...(present ? preconditions(present) : ONLY_IF_ABSENT) };
       return this.#deps.client.patch(path, 'apply', { ...body, metadata }, { query: { force: true } });
-    });
+    }).catch(asRefusal(manifest.kind, name));
   }
 
   async patch(object: ObjectRef, merge: Json): Promise<void> {
@@ -41,12 +41,14 @@ export class KubernetesObjects implements ObjectWriter {
       if (present?.metadata.uid !== object.uid) return undefined;
       const metadata = { ...fields.metadata, ...preconditions(present) };
       return this.#deps.client.patch(path, 'merge', { ...fields, metadata });
-    });
+    }).catch(asRefusal(object.kind, object.name));
   }
 
   async remove(object: ObjectRef): Promise<void> {
     const { client, caches } = this.#deps;
-    const answer = await client.delete(await this.#resourceOf(object), object);
+    const answer = await client
+      .delete(await this.#resourceOf(object), object)
+      .catch(asRefusal(object.kind, object.name));
     if (answer?.metadata.finalizers?.length) this.#accept(answer);
     else caches.of(object)?.forget({ metadata: { ...object, creationTimestamp: '' } });
   }
@@ -107,6 +109,15 @@ export class KubernetesObjects implements ObjectWriter {
     if (!resource) throw new Error(`The cluster has no kind ${kind.kind} in ${kind.apiVersion}. Install its CRD`);
     return resource;
   }
+}
+
+function asRefusal(kind: string, name: string): (error: unknown) => never {
+  return (error) => {
+    // A webhook may deny with any status, and one that is down gives a 500.
+    const refused =
+      error instanceof ApiError && (hasStatus(error, 400, 403, 413, 422) || /\bwebhook "/.test(error.message));
+    throw refused ? new WriteRefusedError(`The cluster refused a write of ${kind} ${name}: ${error.message}`) : error;
+  };
 }
 
 function preconditions({ metadata: { uid, resourceVersion } }: ApiObject): object {

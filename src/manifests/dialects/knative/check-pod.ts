@@ -2,7 +2,7 @@ import type { Lookup } from '../../../core/model/dialect.ts';
 import type { Diagnostics, FieldDiagnostic, FieldPath } from '../../../lib/diagnostic.ts';
 import { quote } from '../../../lib/parsers.ts';
 import { configOf } from './config.ts';
-import { gatedFieldErrors, PROBES } from './features.ts';
+import { gatedFieldErrors, LIVENESS_PORT_FLAG, PROBES } from './features.ts';
 import type { RevisionContainer, RevisionSpec } from './schemas.ts';
 import { handlersOf, servingIndex, servingPort } from './template.ts';
 
@@ -35,6 +35,11 @@ export function checkPod(spec: RevisionSpec, at: FieldPath, diagnostics: Diagnos
       if (lookup.capabilities.runsImages) checkImage(container, within);
       checkContainer(container, serves, within);
       checkProbes(container, serves ? servingPort(spec).name : undefined, within);
+      if (serves && ignoresLivenessPort(spec, lookup)) {
+        const message = `This probe's port has no effect, as liveness is probed on the serving port, ${servingPort(spec).number}`;
+        const fix = `Remove it. An administrator can also set ${LIVENESS_PORT_FLAG}: enabled in the ConfigMap config-features.`;
+        diagnostics.warn([...at, list, index, 'livenessProbe'], message, fix);
+      }
     }
   }
   const timeout = spec.timeoutSeconds || configOf('config-defaults', lookup).timeoutSeconds;
@@ -48,6 +53,14 @@ export function checkPod(spec: RevisionSpec, at: FieldPath, diagnostics: Diagnos
 /** The gates protect a cluster from its tenants. On one machine a manifest can run anything already. */
 export function featureErrors(spec: RevisionSpec, lookup: Lookup): FieldDiagnostic[] {
   return lookup.capabilities.multiTenant ? gatedFieldErrors(spec, configOf('config-features', lookup)) : [];
+}
+
+/** Whether the serving container's liveness probe names another port, which Knative replaces with the serving one. */
+export function ignoresLivenessPort(spec: RevisionSpec, lookup: Lookup): boolean {
+  const probe = spec.containers[servingIndex(spec)]?.livenessProbe;
+  const port = (probe?.httpGet ?? probe?.tcpSocket)?.port;
+  if (typeof port !== 'number' || port === 0 || port === servingPort(spec).number) return false;
+  return lookup.capabilities.multiTenant && !configOf('config-features', lookup).open.has(LIVENESS_PORT_FLAG);
 }
 
 function checkLimits(spec: RevisionSpec, lookup: Lookup, refuse: Refuse): void {

@@ -22,6 +22,8 @@ export function failed(reason: string, message: string): ConditionState {
   return { status: 'False', reason, message: message.slice(0, LONGEST_MESSAGE) };
 }
 
+export const FAILED_WRITE = 'FailedWrite';
+
 export function waiting(reason?: string, message?: string): ConditionState {
   return { status: 'Unknown', reason, message };
 }

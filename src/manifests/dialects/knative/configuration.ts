@@ -1,9 +1,11 @@
 import type { Index, LifeCycleLookup, Lookup, ReconcileResult } from '../../../core/model/dialect.ts';
 import type { ApiObject, Manifest } from '../../../core/model/objects.ts';
 import { controllerOf, generationOf } from '../../../core/model/objects.ts';
+import { textAt } from '../../shared/values.ts';
 import { checkConfiguration, errorsIn } from './check-objects.ts';
 import { type ConditionState, failed, invalid, statusOf, TRUE, waiting } from './conditions.ts';
 import { configOf } from './config.ts';
+import { withSecureDefaults } from './features.ts';
 import { collect } from './garbage-collection.ts';
 import { API_VERSION, REVISION, SERVICE } from './kinds.ts';
 import {
@@ -48,14 +50,22 @@ export function reconcileConfiguration(configuration: ApiObject, lookup: LifeCyc
     .map(({ metadata }) => metadata.name);
   const annotations = { ...metadataOf(configuration, 'annotations'), [KEYS.routes]: routes.join(',') || undefined };
   const others = revisions.filter(({ metadata: { name } }) => name !== created?.name && name !== ready?.name);
+  const statusAs = (Ready: ConditionState, latestCreatedRevisionName: string | undefined): ReconcileResult['status'] =>
+    statusOf(configuration, lookup.now, {
+      conditions: { Ready },
+      fields: { latestCreatedRevisionName, latestReadyRevisionName: ready?.name },
+    });
+  const create = 'name' in current ? current.create : undefined;
   return {
     state: asJson({ version: VERSION, created, ready } satisfies ConfigurationState),
-    apply: 'name' in current && current.create ? [current.create] : [],
+    apply: create ? [create] : [],
     patch: patchTo(configuration, { annotations }),
     ...collect(others, lookup),
-    status: statusOf(configuration, lookup.now, {
-      conditions: { Ready: state },
-      fields: { latestCreatedRevisionName: created?.name, latestReadyRevisionName: ready?.name },
+    status: statusAs(state, created?.name),
+    ifRefused: (cause) => ({
+      status: create
+        ? statusAs(failed('RevisionFailed', cause), textAt(configuration, ['status', 'latestCreatedRevisionName']))
+        : statusAs(state, created?.name),
     }),
   };
 }
@@ -95,7 +105,15 @@ function currentRevision(
   if (!template || errors.length > 0) return { refused: invalid(errors) };
   const matches = (revision: ApiObject): boolean => {
     const theirs = templateOfRevision(revision);
-    return !!theirs && sameTemplate(template, theirs, configOf('config-defaults', lookup), configuration);
+    return (
+      !!theirs &&
+      sameTemplate(
+        secured(template, lookup),
+        secured(theirs, lookup),
+        configOf('config-defaults', lookup),
+        configuration,
+      )
+    );
   };
   const explicit = template.metadata?.name;
   if (!explicit && previous && matches(previous)) return { name: previous.metadata.name };
@@ -108,6 +126,11 @@ function currentRevision(
     ? 'Change or remove spec.template.metadata.name'
     : 'Delete that revision, or change the template';
   return { refused: failed('RevisionFailed', `The name "${name}" ${NAME_TAKEN}. ${fix}`) };
+}
+
+function secured(template: Template, lookup: Lookup): Template {
+  if (!lookup.capabilities.runsImages) return template;
+  return { ...template, spec: withSecureDefaults(template.spec, configOf('config-features', lookup)) };
 }
 
 function revisionOf(configuration: ApiObject, template: Template, name: string, lookup: Lookup): Manifest {
@@ -130,6 +153,6 @@ function revisionOf(configuration: ApiObject, template: Template, name: string, 
     apiVersion: API_VERSION,
     kind: 'Revision',
     metadata: { name, namespace: metadata.namespace, labels, annotations, ownerReferences: ownedBy(configuration) },
-    spec: withDefaults(template.spec, configOf('config-defaults', lookup), configuration),
+    spec: withDefaults(secured(template, lookup).spec, configOf('config-defaults', lookup), configuration),
   }) as unknown as Manifest;
 }

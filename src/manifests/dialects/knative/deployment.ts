@@ -2,8 +2,9 @@ import type { Lookup } from '../../../core/model/dialect.ts';
 import { type ApiObject, isRecord, type Manifest } from '../../../core/model/objects.ts';
 import { SECOND } from '../../../lib/duration.ts';
 import { looksLikeSetting } from '../../settings/read.ts';
+import { ignoresLivenessPort } from './check-pod.ts';
 import { configOf } from './config.ts';
-import { PROBES, securityContextOf } from './features.ts';
+import { PROBES, withSecureDefaults } from './features.ts';
 import { AUTOSCALING_PREFIX, deploymentName, KEYS, labelOf, md5, ownedBy } from './names.ts';
 import type { Probe, RevisionContainer, RevisionSpec } from './schemas.ts';
 import { servingIndex, servingPort } from './template.ts';
@@ -41,7 +42,9 @@ export function deploymentOf(
     KEPT_FROM_PODS.has(key) || key.startsWith(AUTOSCALING_PREFIX) || looksLikeSetting(key);
   const labels = { app: name, ...metadataOf(revision, 'labels', drop), [KEYS.revision]: name, [KEYS.revisionUid]: uid };
   const annotations = metadataOf(revision, 'annotations', drop);
-  const template = { metadata: { labels, annotations }, spec: podOf(revision, spec, images, lookup) };
+  // The revision may be older than the flag, or written by hand.
+  const secured = lookup.capabilities.runsImages ? withSecureDefaults(spec, configOf('config-features', lookup)) : spec;
+  const template = { metadata: { labels, annotations }, spec: podOf(revision, secured, images, lookup) };
   return {
     apiVersion: 'apps/v1',
     kind: 'Deployment',
@@ -92,16 +95,20 @@ function podOf(
     { name: 'K_CONFIGURATION', value: labelOf(revision, KEYS.configuration) ?? '' },
     { name: 'K_SERVICE', value: labelOf(revision, KEYS.service) ?? '' },
   ];
-  const features = configOf('config-features', lookup);
-  const pinned = (written: RevisionContainer): RevisionContainer => {
-    const name = written.name ?? '';
-    const container = inPod ? { ...written, securityContext: securityContextOf(written, spec, features) } : written;
+  const pinned = (container: RevisionContainer): RevisionContainer => {
+    const name = container.name ?? '';
     return Object.hasOwn(images, name) ? { ...container, image: images[name] } : container;
   };
   const containers = spec.containers.map((container, index) => {
     const serves = index === servingIndex(spec);
     const ownPort = serves && inPod ? [{ name: 'PORT', value: String(port.number) }] : [];
-    const probes = PROBES.map((field) => [field, container[field] && probeOf(container[field], port.number)]);
+    const probes = PROBES.map((field) => {
+      const ignored = {
+        host: field === 'readinessProbe',
+        port: field === 'livenessProbe' && serves && ignoresLivenessPort(spec, lookup),
+      };
+      return [field, container[field] && probeOf(container[field], port.number, ignored)];
+    });
     const unhurried = container.readinessProbe && !container.readinessProbe.periodSeconds;
     const { readinessProbe, ...others } = Object.fromEntries(probes);
     return {
@@ -139,13 +146,13 @@ function portProbe(port: number): Probe {
   return { tcpSocket: { port }, periodSeconds: 1, failureThreshold: 2 ** 31 - 1 };
 }
 
-/** Knative's sidecar probes from inside the pod. From outside it, `localhost` would be the node. */
-function probeOf(probe: Probe, port: number): Probe {
+/** Knative's sidecar probes readiness inside the pod, whatever the host. From outside it, `localhost` would be the node. */
+function probeOf(probe: Probe, port: number, ignored: { host: boolean; port: boolean }): Probe {
   const aimed = <T extends { port?: number | string; host?: unknown }>(handler: T | undefined): T | undefined =>
     handler && {
       ...handler,
-      port: (typeof handler.port === 'number' && handler.port) || port,
-      ...((handler.host === 'localhost' || handler.host === '127.0.0.1') && { host: undefined }),
+      port: (!ignored.port && typeof handler.port === 'number' && handler.port) || port,
+      ...((ignored.host || handler.host === 'localhost' || handler.host === '127.0.0.1') && { host: undefined }),
     };
   const http = aimed(probe.httpGet);
   // The sidecar also takes `http`, for which Kubernetes would refuse the Deployment.

@@ -184,14 +184,21 @@ function checkContainerFields(container: RevisionContainer, at: FieldPath, { fea
   }
 }
 
-/** A container's `securityContext`, with what `secure-pod-defaults` fills in where the manifest is silent. */
-export function securityContextOf(
+/** Knative aims the serving container's HTTP or TCP liveness probe at its serving port, unless this flag is on. */
+export const LIVENESS_PORT_FLAG = OTHER_FLAGS.sidecarProbes;
+
+/** Adds what `secure-pod-defaults` fills in where a container's `securityContext` is silent. */
+export function withSecureDefaults(pod: RevisionSpec, { securePodDefaults: mode }: Features): RevisionSpec {
+  if (mode === 'disabled') return pod;
+  const secured = (each: RevisionContainer) => ({ ...each, securityContext: securityContextOf(each, pod, mode) });
+  return { ...pod, containers: pod.containers.map(secured), initContainers: pod.initContainers?.map(secured) };
+}
+
+function securityContextOf(
   container: RevisionContainer,
   pod: RevisionSpec,
-  features: Features,
+  mode: Features['securePodDefaults'],
 ): RevisionContainer['securityContext'] {
-  const { securePodDefaults: mode } = features;
-  if (mode === 'disabled') return container.securityContext;
   const lowPort = container.ports?.some(({ containerPort = Infinity }) => containerPort < 1024);
   return {
     allowPrivilegeEscalation: false,

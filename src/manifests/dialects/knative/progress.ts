@@ -61,10 +61,14 @@ export function withProgress(
   if (stored.provenAt !== undefined || workload.runs !== 'replicas') return { stored };
   const capped = decision?.reason === 'schedule' && 'replicas' in decision && decision.replicas > 0;
   const needed = Math.min(neededToProve(workload.policy), capped ? decision.replicas : Infinity);
-  if (ready >= needed) return { stored: { ...stored, provenAt: needed, expired: undefined, startedAt: undefined } };
+  if (ready >= needed)
+    return { stored: { ...stored, provenAt: needed, expired: undefined, startedAt: undefined, mostReady: undefined } };
   if (stored.expired) return { stored };
   if (!report.admission.open) return { stored: { ...stored, startedAt: 'off' } };
-  if (stored.startedAt === 'off') stored.startedAt = lookup.now;
+  // As for a Deployment, the deadline is the longest time with no progress.
+  const progressed = ready > (stored.mostReady ?? 0);
+  if (progressed) stored.mostReady = ready;
+  if (progressed || stored.startedAt === 'off') stored.startedAt = lookup.now;
   const deadline =
     (stored.startedAt ?? Date.parse(deployment.metadata.creationTimestamp)) + deadlineMsOf(revision, lookup);
   return lookup.now < deadline ? { stored, recheckAt: deadline } : { stored: { ...stored, expired: true } };
@@ -74,7 +78,8 @@ export function withProgress(
 export function healthOf(revision: ApiObject, stored: RevisionState, lookup: Lookup): ConditionState {
   const { failure, expired, provenAt, startedAt, unanswered } = stored;
   if (expired) {
-    const late = `It was not ready within ${formatDuration(deadlineMsOf(revision, lookup))}. Change the template to try again`;
+    const what = stored.mostReady ? 'No further replica was' : 'It was not';
+    const late = `${what} ready within ${formatDuration(deadlineMsOf(revision, lookup))}. Change the template to try again`;
     if (failure) return failed(failure.reason, `${failure.message}. ${late}`);
     return failed('ProgressDeadlineExceeded', unanswered ? `${UNANSWERED}. ${late}` : late);
   }

@@ -6,7 +6,16 @@ import type { Intent, ReplicaIntent } from '../../intent.ts';
 import { ANNOTATIONS_PATH } from '../../settings/table.ts';
 import { parseObject } from '../../shared/schema.ts';
 import { featureErrors } from './check-pod.ts';
-import { type ConditionState, failed, invalid, statusOf, TRUE, waiting, warningsOf } from './conditions.ts';
+import {
+  type ConditionState,
+  FAILED_WRITE,
+  failed,
+  invalid,
+  statusOf,
+  TRUE,
+  waiting,
+  warningsOf,
+} from './conditions.ts';
 import { configOf } from './config.ts';
 import { deploymentOf } from './deployment.ts';
 import { upkeepOf } from './deployment-edits.ts';
@@ -66,6 +75,9 @@ export function readRevision(revision: ApiObject, lookup: Lookup): Intent {
       ...(!reachable && { unreachable: true }),
       ...(reachable && isKnativeStillServing(lookup) && { unseenLoad: STILL_SERVING }),
     },
+    whyNoTarget: deployment
+      ? undefined
+      : stored.failure && { reason: stored.failure.reason, detail: stored.failure.message },
     settingsInherited,
     draft: refused.length > 0 || (deployment !== undefined && !owns(revision, deployment)),
     runByPredecessor: isKnativeRunning(lookup) ? STANDING_BY : undefined,
@@ -77,7 +89,8 @@ export function reconcileRevision(revision: ApiObject, lookup: LifeCycleLookup):
   const { namespace, name, uid } = revision.metadata;
   const spec = fullSpecOf(revision, lookup);
   const deployment = lookup.get(DEPLOYMENT, namespace, deploymentName(name));
-  const before = revisionState(revision, lookup);
+  const last = revisionState(revision, lookup);
+  const before = deployment && last.failure?.reason === FAILED_WRITE ? { ...last, failure: undefined } : last;
   const refused = spec !== undefined && featureErrors(spec, lookup).length > 0;
   if (!spec || (deployment ? !owns(revision, deployment) : refused)) {
     const taken = failed('NotOwned', `Deployment ${deploymentName(name)} exists, and belongs to something else`);
@@ -109,13 +122,23 @@ export function reconcileRevision(revision: ApiObject, lookup: LifeCycleLookup):
   };
   // Until the count of a revision that has run is known, its status is left as it is.
   const unknown = deployment && !report && stored.provenAt !== undefined;
+  const statusAs = (state: RevisionState, ready: ConditionState): ReconcileResult['status'] =>
+    unknown ? undefined : revisionStatus(revision, spec, state, ready, report, lookup.now);
+  // A revision that has failed and been replaced is not tried for ever.
+  const worthTrying = reach.reachable || !stored.failure;
+  const creates = !deployment && !resolution?.query && worthTrying;
   return {
-    // A revision that has been replaced is not asked about for ever.
-    imageQuery: reach.reachable || !stored.failure ? resolution?.query : undefined,
+    imageQuery: worthTrying ? resolution?.query : undefined,
     state: asJson(stored),
-    apply: deployment || resolution?.query ? [] : [wanted],
+    apply: creates ? [wanted] : [],
     patch: [...(upkeep?.patch ?? []), ...patchTo(revision, { labels, annotations })],
-    status: unknown ? undefined : revisionStatus(revision, spec, stored, health, report, lookup.now),
+    status: statusAs(stored, health),
+    ifRefused(message) {
+      // One that has its Deployment serves on, whatever else cannot be written.
+      if (!creates) return { status: statusAs(stored, health) };
+      const blocked = { ...stored, failure: { reason: FAILED_WRITE, message } };
+      return { state: asJson(blocked), status: statusAs(blocked, healthOf(revision, blocked, lookup)) };
+    },
     events: [...warningsOf(health), ...(resolution?.events ?? []), ...(upkeep?.undone ? [EDIT_UNDONE] : [])],
     recheckAt: step.recheckAt,
   };

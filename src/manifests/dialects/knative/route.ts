@@ -7,6 +7,7 @@ import { addressOf, internalHost, urlOf, whyUnusable } from './addresses.ts';
 import { checkRoute, rolloutDurationOf } from './check-objects.ts';
 import {
   type ConditionState,
+  FAILED_WRITE,
   failed,
   invalid,
   NO_TLS,
@@ -84,6 +85,12 @@ export function reconcileRoute(route: ApiObject, lookup: LifeCycleLookup): Recon
     state: asJson(stored),
     ...writes,
     status: statusOf(route, lookup.now, { conditions, fields }),
+    ifRefused: (cause) => ({
+      status: statusOf(route, lookup.now, {
+        conditions: { ...conditions, IngressReady: failed(FAILED_WRITE, cause) },
+        fields,
+      }),
+    }),
     events: warningsOf(conditions.IngressReady),
     recheckAt: rollouts.length > 0 ? Math.min(...rollouts.map(({ nextAt }) => nextAt)) : undefined,
   };

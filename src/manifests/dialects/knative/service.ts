@@ -6,6 +6,7 @@ import { listAt, textAt, valueAt } from '../../shared/values.ts';
 import { checkService, draftIntent, errorsIn } from './check-objects.ts';
 import {
   type ConditionState,
+  FAILED_WRITE,
   failed,
   invalid,
   isObserved,
@@ -104,6 +105,12 @@ export function reconcileService(service: ApiObject, lookup: LifeCycleLookup): R
     // The Route first: an update that pins traffic and changes the template must not route the new revision at all.
     patch: [...route.patch, ...configuration.patch],
     status: statusOf(service, lookup.now, { conditions, fields }),
+    ifRefused(cause) {
+      // The first write that is still to do is the one that was refused.
+      const ofRoute = configuration.apply.length === 0 && route.apply.length + route.patch.length > 0;
+      const refused = { [ofRoute ? 'RoutesReady' : 'ConfigurationsReady']: failed(FAILED_WRITE, cause) };
+      return { status: statusOf(service, lookup.now, { conditions: { ...conditions, ...refused }, fields }) };
+    },
     events: warningsOf(worstOf(Object.values(conditions))),
   };
 }

@@ -19,8 +19,10 @@ const revisionSchema = z.object({
   provenAt: z.number().optional(),
   /** Its progress deadline passed before it became ready. */
   expired: z.boolean().optional(),
-  /** When its deadline began to run, if not when its Deployment was made. `off`: a schedule holds it back. */
+  /** When its deadline last began to run, if not when its Deployment was made. `off`: a schedule holds it back. */
   startedAt: z.union([z.number(), z.literal('off')]).optional(),
+  /** The most replicas that have been ready together on the way to `provenAt`. */
+  mostReady: z.number().optional(),
   failure: z.object({ reason: z.string(), message: z.string() }).optional(),
   routing: z.object({ state: z.enum(['pending', 'active', 'reserve']), since: z.number() }).optional(),
   /** A pod has run for a while without passing its probes, and none is ready. */
