@@ -1,4 +1,7 @@
+import { Socket } from 'node:net';
 import { expect, test } from 'vitest';
+import { OpenConnections } from '../../src/gateway/upstream/open-connections.ts';
+import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 import { until } from '../support/wait.ts';
 import { ask, host, httpApp, warm } from './rig.ts';
 
@@ -45,4 +48,17 @@ test('a host with no connection is not probed', async () => {
   const { gateway, probes } = await suspected();
   gateway.suspectHost(host);
   expect(probes).toEqual([]);
+});
+
+test('connections that came into doubt one by one share their later probes', async () => {
+  const [clock, probes] = [new VirtualClock(), []];
+  const connections = new OpenConnections(clock, (_address, _clock, done) => probes.push(done));
+  for (let count = 0; count < 5; count++) {
+    connections.add({ host, port: 1 }, new Socket());
+    connections.suspect(host);
+    probes.pop()(true);
+    await clock.advance(500);
+  }
+  await clock.advance(10_000);
+  expect(probes).toHaveLength(1);
 });

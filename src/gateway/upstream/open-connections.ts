@@ -11,6 +11,11 @@ const NO_HOST = new Set(['EHOSTUNREACH', 'ENETUNREACH', 'EHOSTDOWN']);
 /** Calls back with whether anything is at the address. A refusal is an answer too. */
 export type HostProbe = (address: Address, clock: Clock, done: (answers: boolean) => void) => void;
 
+interface Pending {
+  sockets: Socket[];
+  cancel: Cancel;
+}
+
 const probeHost: HostProbe = ({ host, port }, clock, done) => {
   const socket = connect({ host, port }).unref();
   let answers = false;
@@ -39,7 +44,8 @@ export class OpenConnections {
   /** Each with its port. */
   readonly #byHost = new Map<string, Map<Socket, number>>();
   readonly #suspected = new WeakSet<Socket>();
-  readonly #timers = new Set<Cancel>();
+  /** By host, the suspects that wait for their next probe. One serves them all. */
+  readonly #pending = new Map<string, Pending>();
 
   constructor(clock: Clock, probe = probeHost) {
     this.#clock = clock;
@@ -63,16 +69,20 @@ export class OpenConnections {
   }
 
   stop(): void {
-    for (const cancel of this.#timers) cancel();
+    for (const { cancel } of this.#pending.values()) cancel();
   }
 
   #checkLater(address: Address, sockets: readonly Socket[]): void {
     if (sockets.every(({ destroyed }) => destroyed)) return;
-    const cancel = this.#clock.after(PROBE_AGAIN_MS, () => {
-      this.#timers.delete(cancel);
-      this.#check(address, sockets);
-    });
-    this.#timers.add(cancel);
+    const pending: Pending = this.#pending.get(address.host) ?? {
+      sockets: [],
+      cancel: this.#clock.after(PROBE_AGAIN_MS, () => {
+        this.#pending.delete(address.host);
+        this.#check(address, pending.sockets);
+      }),
+    };
+    pending.sockets = pending.sockets.concat(sockets);
+    this.#pending.set(address.host, pending);
   }
 
   #check(address: Address, suspects: readonly Socket[]): void {
