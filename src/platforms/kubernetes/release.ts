@@ -76,8 +76,7 @@ async function release(client: KubeClient, seen: Service, slices: readonly Slice
       : service;
     if (direct && serving) await waitForOwnEndpoints(client, direct);
     // A Lull that has yet to hear of the release puts the key back. Its slices are then the only endpoints.
-    // It is read by a list, as Lull's own role has no `get` on Services.
-    [service] = await client.list<Service>(pathOf(SERVICES, namespace), { fieldSelector: `metadata.name=${name}` });
+    service = await client.listNamed<Service>(pathOf(SERVICES, namespace), name);
     if (direct && service && !hasViaKey(service)) break;
   }
   await Promise.all(slices.map((slice) => client.delete(SLICES, slice.metadata)));

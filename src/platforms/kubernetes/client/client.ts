@@ -123,6 +123,11 @@ export class KubeClient {
     return all;
   }
 
+  /** One object of the collection at `path`, for a role that may list its kind and may not get it. */
+  async listNamed<T = ApiObject>(path: string, name: string): Promise<T | undefined> {
+    return (await this.list<T>(path, { fieldSelector: `metadata.name=${name}` }))[0];
+  }
+
   /** The kinds of a group and version. Empty if the cluster does not have it. */
   async discover(apiVersion: string): Promise<Resource[]> {
     const { resources = [] } = (await this.get<ResourceList>(groupPath(apiVersion)).catch(except(404))) ?? {};

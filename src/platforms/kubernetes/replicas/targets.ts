@@ -127,8 +127,7 @@ export class ScaleTarget {
     if (!resource) return false;
     let object: ApiObject | undefined = this.object();
     if (object?.metadata.resourceVersion !== version) {
-      // Lull may list these kinds, and not always get them.
-      [object] = await this.#deps.client.list(pathOf(resource, namespace), { fieldSelector: `metadata.name=${name}` });
+      object = await this.#deps.client.listNamed(pathOf(resource, namespace), name);
     }
     return object?.metadata.annotations?.[RELEASED] === 'true';
   }
