@@ -63,8 +63,8 @@ export interface ListenerKind {
 }
 
 /** Whether a connection should end as soon as its requests have been answered. */
-export function isDraining({ closing }: GatewayContext, { listener }: Caller): boolean {
-  return closing || listener.closed === true;
+export function isDraining({ closing }: GatewayContext, { listener, expired }: Caller): boolean {
+  return closing || listener.closed === true || expired === true;
 }
 
 /** The TLS that the gateway has ended on a connection. */
@@ -85,6 +85,10 @@ export interface Caller {
   /** When it connected; monotonic. */
   readonly openedAt: number;
   verdicts: CachedVerdicts | undefined;
+  /** The route of its latest HTTP request. */
+  routeId?: string | undefined;
+  /** It has passed that route's `maxConnectionAgeMs`. */
+  readonly expired?: boolean;
   /** A proxy uses the connection for this client, so it counts toward that one's share of the limit. */
   countFor(client: string): void;
   /** Runs a step, and closes the connection if it throws. */

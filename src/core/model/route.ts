@@ -45,6 +45,8 @@ export interface Route {
   addForwarded?: boolean;
   /** The lower-case name of a header in which a trusted proxy gives the `Host` that the app is to see. */
   originalHostHeader?: string;
+  /** An HTTP connection of this age is closed once its requests are answered, so that its client looks the host up again. */
+  maxConnectionAgeMs?: number;
 }
 
 /** Traffic that is no sign of anyone using the workload. */

@@ -128,6 +128,15 @@ export class ConnectionManager {
     for (const { client, released } of this.#open.toArray()) if (!released) this.#limit.makeRoom(client, hasRoom);
   }
 
+  /** The route is read afresh, as a connection may stay idle for minutes after the route has got a limit. */
+  #checkAge(connection: DownstreamConnection, now: number): void {
+    const { routeId, openedAt, handler } = connection;
+    const maxAgeMs = routeId === undefined ? undefined : this.#context.routes.get(routeId)?.maxConnectionAgeMs;
+    if (maxAgeMs === undefined || now - openedAt < maxAgeMs) return;
+    connection.expired = true;
+    handler?.drain();
+  }
+
   #check(now: number): void {
     const { limits, closing, files } = this.#context;
     if (files.isStarved) this.#shareFiles();
@@ -136,6 +145,7 @@ export class ConnectionManager {
       const { handler, socket, openedAt, listener } = connection;
       // It takes four system calls, which a connection that closes within its first second is spared.
       if (!socket.destroyed) socket.setKeepAlive(true, listener.relayed ? RELAY_KEEPALIVE_MS : TCP_KEEPALIVE_MS);
+      if (!connection.expired) this.#checkAge(connection, now);
       if (handler) handler.check(now);
       else if (now - openedAt >= limits.headerMs || (lingered && socket.bytesRead === 0)) socket.destroy();
     }

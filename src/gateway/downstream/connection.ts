@@ -31,6 +31,8 @@ export class DownstreamConnection implements Caller, ListNode<DownstreamConnecti
   /** Absent until the first bytes have told the protocol. */
   handler: ProtocolHandler | undefined;
   verdicts: CachedVerdicts | undefined;
+  routeId: string | undefined;
+  expired = false;
   isProxy = false;
   tls: TlsSession | undefined;
   /** On the relay and TLS ports this becomes the TLS socket, before anything is read. */

@@ -42,6 +42,7 @@ export function routeHttp(context: GatewayContext, request: HttpRequest): Routin
   if (answer) return answer;
   const route = findRoute(context, request);
   if ('unrouted' in route) return noRoute(route.unrouted);
+  caller.routeId = route.id;
   const backend = chooseBackend(context, route, caller, route.byHeader && request.headers);
   if (backend === CALLER_PENDING) return backend;
   const refused = 'cause' in backend;
