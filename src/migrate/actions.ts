@@ -7,6 +7,7 @@ import * as keda from './keda/adopt.ts';
 import { narrowedEventSources } from './keda/event-sources.ts';
 import { RETIREMENT_KINDS } from './keda/retire.ts';
 import * as knative from './knative/adopt.ts';
+import { strandedCallers } from './knative/route-services.ts';
 import { type Migration, readSnapshot } from './migration.ts';
 import * as osiris from './osiris/adopt.ts';
 import { type MigrationTask, runTasks } from './runner.ts';
@@ -19,7 +20,7 @@ const KNATIVE = 'Knative';
 export async function adopt(migration: Migration, { retireKeda = false }): Promise<void> {
   const { cluster, report, lullNamespace, dryRun } = migration;
   const options = { kinds: osiris.OSIRIS_MIGRATION_KINDS };
-  const snapshot = await readSnapshot(migration, { ...options, optionalKinds: NETWORK_KINDS });
+  const snapshot = await readSnapshot(migration, { ...options, optionalKinds: [...NETWORK_KINDS, knative.ENDPOINTS] });
   const choose = chooser(migration, snapshot, 'adopt');
   const fromKeda = kedaTasks(snapshot, (object, now) => keda.adoptKedaStep(object, now, cluster.client.clock.wall()));
   const tasks = choose([...fromKeda, ...osirisTasks(snapshot), ...unmarkTasks(snapshot)], annotatedWorkloads(snapshot));
@@ -29,6 +30,7 @@ export async function adopt(migration: Migration, { retireKeda = false }): Promi
   for (const line of missingGrants(snapshot, migration.scope)) report.warn(line);
   for (const line of missingFeatureFlags(snapshot, migration.scope)) report.warn(line);
   for (const line of narrowedEventSources(snapshot)) report.warn(line);
+  for (const line of strandedCallers(snapshot)) report.warn(line);
   await runTasks(migration, tasks, options);
   await migrateKnative(migration, snapshot, 'adopt', knative.adoptKnativeStep);
   if (!retireKeda) return;

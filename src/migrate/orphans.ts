@@ -2,15 +2,10 @@
 import { type ApiObject, describeRef, type Json, kindOf, refOf, timestamp } from '../core/model/objects.ts';
 import { messageOf } from '../lib/diagnostic.ts';
 import { operatorFor } from '../manifests/dialects/keda/ownership.ts';
-import { leadsToGateway } from '../manifests/dialects/knative/core-services.ts';
-import { DEPLOYMENT, DOMAIN_MAPPING, ROUTE, SERVICE } from '../manifests/dialects/knative/kinds.ts';
-import { deploymentName, ownerName } from '../manifests/dialects/knative/names.ts';
+import { DOMAIN_MAPPING, ROUTE, SERVICE } from '../manifests/dialects/knative/kinds.ts';
 import { isKnativeRunning } from '../manifests/dialects/knative/standby.ts';
-import { containerPorts, podTemplateOf } from '../manifests/shared/pods.ts';
-import { listAt, textAt, textsAt } from '../manifests/shared/values.ts';
+import { listAt, textAt } from '../manifests/shared/values.ts';
 import type { Translated } from '../manifests/translate-all.ts';
-import type { Service } from '../platforms/kubernetes/cache/shapes.ts';
-import { userSelector } from '../platforms/kubernetes/interception/slices.ts';
 import type { Migration } from './migration.ts';
 import { includes } from './scope.ts';
 
@@ -23,51 +18,6 @@ const KEDA_SCALING_KINDS = [
   'http.keda.sh/InterceptorRoute',
 ];
 const REASON = 'LullUninstalled';
-
-/**
- * The Service of a Knative Route has no selector, as it leads to the gateways. This gives it that of the revision with
- * the largest share of its traffic, so that its name inside the cluster goes on answering.
- */
-export async function pinKnativeServices(
-  { cluster, report, scope }: Migration,
-  { objects, lookup }: Translated,
-): Promise<void> {
-  if (isKnativeRunning(lookup)) return;
-  const services = objects.filter(
-    (each): each is Service => kindOf(each) === 'Service' && includes(scope, refOf(each)),
-  );
-  const pinning = services.map(async (service) => {
-    const { namespace, name } = service.metadata;
-    const route = lookup.get(ROUTE, namespace, ownerName(service, ROUTE) ?? '');
-    const revision = route && leadsToGateway(service) && mainRevision(route, name);
-    const deployment = revision && lookup.get(DEPLOYMENT, namespace, deploymentName(revision));
-    const targetPort = deployment && containerPorts(podTemplateOf(deployment))[0]?.port;
-    if (!deployment || !targetPort) return;
-    const selector = Object.fromEntries([
-      ...Object.keys(userSelector(service) ?? {}).map((key) => [key, null]),
-      ...textsAt(deployment, ['spec', 'selector', 'matchLabels']),
-    ]);
-    const ports = (service.spec.ports ?? []).map((port) => ({ ...port, targetPort }));
-    const subject = describeRef(refOf(service));
-    report.step(subject, `Point it at the pods of revision ${revision}`);
-    await cluster
-      .patch(refOf(service), { spec: { selector, ports } })
-      .catch((error) => report.end(subject, 'failed', messageOf(error)));
-  });
-  await Promise.all(pinning);
-}
-
-/** The revision that gets most of the traffic of one of a Route's Services. A tag's Service has the tag in its name. */
-function mainRevision(route: ApiObject, service: string): string | undefined {
-  const isMain = service === route.metadata.name;
-  const rank = (target: unknown): number => {
-    if (isMain) return Number(textAt(target, ['percent'])) || 0;
-    const tag = textAt(target, ['tag']) ?? '';
-    return service.replace(route.metadata.name, '').includes(tag) ? tag.length : 0;
-  };
-  const targets = listAt(route, ['status', 'traffic']).filter((target) => rank(target) > 0);
-  return textAt(targets.sort((a, b) => rank(b) - rank(a))[0], ['revisionName']);
-}
 
 /** Sets `Ready` to false, since no controller is left to say that it no longer holds. Call once Lull has stopped. */
 export async function markNotReady(

@@ -2,8 +2,8 @@ import type { Lookup } from '../core/model/dialect.ts';
 import { type ApiObject, describeRef, kindOf, refOf } from '../core/model/objects.ts';
 import { RELEASED } from '../core/model/released.ts';
 import { targetOf } from '../manifests/dialects/keda/kinds.ts';
-import { SERVICE as KNATIVE_SERVICE } from '../manifests/dialects/knative/kinds.ts';
-import { isReleased } from '../manifests/settings/released.ts';
+import { CORE_SERVICE, SERVICE as KNATIVE_SERVICE } from '../manifests/dialects/knative/kinds.ts';
+import { hasReleasedMark, isReleased } from '../manifests/settings/released.ts';
 import { servicesSelecting } from '../manifests/shared/services.ts';
 import type { Translated } from '../manifests/translate-all.ts';
 import * as keda from './keda/adopt.ts';
@@ -53,13 +53,14 @@ export function osirisTasks({ objects }: Translated): ObjectTask[] {
     .map((service) => taskFor(service, [osiris.workloadNamedBy(service)], osiris.adoptOsirisStep));
 }
 
-/** For each workload that `lull release` has marked, a task that takes the mark off. */
+/** For each workload or Service that `lull release` has marked, a task that takes the mark off. */
 export function unmarkTasks({ objects, lookup }: Translated): ObjectTask[] {
-  const next = (workload: ApiObject): MigrationStep => {
+  const next = (object: ApiObject): MigrationStep => {
     const merge = { metadata: { annotations: { [RELEASED]: null } } };
-    return isReleased(workload) ? act(`Remove ${RELEASED}`, [{ object: refOf(workload), merge }]) : done();
+    return hasReleasedMark(object) ? act(`Remove ${RELEASED}`, [{ object: refOf(object), merge }]) : done();
   };
-  return objects.filter(isReleased).map((each) => taskFor(each, servicesSelecting(each, lookup).map(refOf), next));
+  const marked = objects.filter((each) => isReleased(each) || (kindOf(each) === CORE_SERVICE && hasReleasedMark(each)));
+  return marked.map((each) => taskFor(each, servicesSelecting(each, lookup).map(refOf), next));
 }
 
 export function knativeServices({ objects }: Translated): Named[] {

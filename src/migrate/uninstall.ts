@@ -9,8 +9,9 @@ import { isReleased } from '../manifests/settings/released.ts';
 import type { Translated } from '../manifests/translate-all.ts';
 import { checkNoneRuns, deleteStores, hasPods, ownDeployments, possibleLeaders } from './installation.ts';
 import { hasAdoptionMarks, isWithKeda, unmarkKedaStep } from './keda/adopt.ts';
+import { pinKnativeServices } from './knative/pin.ts';
 import { eventually, type Migration, readSnapshot } from './migration.ts';
-import { markNotReady, pinKnativeServices } from './orphans.ts';
+import { markNotReady } from './orphans.ts';
 import { runTasks } from './runner.ts';
 import { includes } from './scope.ts';
 import { kedaTasks, knativeServices, unmarkTasks } from './tasks.ts';
@@ -47,7 +48,7 @@ export async function uninstall(migration: Migration): Promise<void> {
 
   const stoppedAt = migration.cluster.client.clock.wall();
   const toKeda = kedaTasks(snapshot, (object, now) => unmarkKedaStep(object, now, stoppedAt), hasAdoptionMarks);
-  const marked = [...toKeda, ...unmarkTasks(snapshot)];
+  const marked = [...toKeda, ...unmarkTasks(await readSnapshot(migration, LENIENT))];
   await runTasks(
     migration,
     marked.filter(({ names }) => names.some((name) => includes(scope, name))),

@@ -1,10 +1,11 @@
 // No Knative runs here. The test makes the objects that it would leave, and Deployments that stand for its own.
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { RELEASED } from '../../src/core/model/released.ts';
 import { ownedBy } from '../../src/manifests/dialects/knative/names.ts';
 import { COUNT_GUARD_NAME } from '../../src/migrate/knative/count-guard.ts';
 import { GUARD_NAME } from '../../src/migrate/knative/crd-guard.ts';
 import { CONFIG_MAPS, DEPLOYMENTS, SERVICES } from '../../src/platforms/kubernetes/client/resources.ts';
-import { applyIn, deployment, IMAGES, kubectl, newNamespace, until } from '../cluster/cluster.ts';
+import { applyIn, deployment, IMAGES, kubectl, newNamespace, service, until } from '../cluster/cluster.ts';
 import { answerFrom, watch } from '../cluster/observe.ts';
 import { API, condition, config, ksvc, SERVE_REVISION } from '../knative/rig.ts';
 import { deadWebhook, exists, installCrds, noSandbox, readyPods, standIn, startController } from './rig.ts';
@@ -43,9 +44,9 @@ async function leftByKnative(space) {
   const { template } = manifest.spec;
   const latest = { latestCreatedRevisionName: REVISION, latestReadyRevisionName: REVISION };
   const traffic = [{ revisionName: REVISION, latestRevision: true, percent: 100 }];
-  const service = await make(manifest, { ...latest, traffic });
-  const labels = { [label('service')]: 'hello', [label('serviceUID')]: service.metadata.uid };
-  const metadata = { name: 'hello', labels, ownerReferences: ownedBy(service) };
+  const parent = await make(manifest, { ...latest, traffic });
+  const labels = { [label('service')]: 'hello', [label('serviceUID')]: parent.metadata.uid };
+  const metadata = { name: 'hello', labels, ownerReferences: ownedBy(parent) };
   const configuration = await make({ apiVersion: API, kind: 'Configuration', metadata, spec: { template } }, latest);
   const route = await make(
     {
@@ -156,8 +157,8 @@ describe.skipIf(noSandbox)('moving from Knative', () => {
         (await answerFrom(await until(async () => (await space.get(SERVICES, 'hello')).spec.clusterIP))) === REVISION,
     );
     await until(async () => {
-      const service = await space.get(ksvc(), 'hello');
-      return service.status.url === `http://hello.${space.name}.example.com` && condition(service).status === 'True';
+      const hello = await space.get(ksvc(), 'hello');
+      return hello.status.url === `http://hello.${space.name}.example.com` && condition(hello).status === 'True';
     });
     expect((await lull.home.get(CONFIG_MAPS, 'config-domain')).data).toEqual({ 'example.com': '' });
     expect((await space.get({ apiVersion: API, kind: 'Route' }, 'hello')).metadata.finalizers).toBeUndefined();
@@ -211,5 +212,30 @@ describe.skipIf(noSandbox)('moving from Knative', () => {
     expect((await space.get(DEPLOYMENTS, `${REVISION}-deployment`)).spec.replicas).toBe(1);
     expect(await exists('validatingadmissionpolicybinding', GUARD_NAME)).toBe(false);
     await until(() => scaleAsKnative(0).catch(() => false));
+  });
+
+  it('turns a Service with an address, and a headless one, into an alias in place', async () => {
+    const { uid } = (await space.get(SERVICES, 'hello')).metadata;
+    const externalName = `lull-internal.${lull.home.name}.svc.cluster.local`;
+    const isAlias = async () => (await space.get(SERVICES, 'hello')).spec.externalName === externalName;
+    await Promise.all([runKnative(0), kubectl(['delete', `mutatingwebhookconfiguration/${WEBHOOK}`])]);
+    await lull.home.apply([
+      service('lull-internal'),
+      config('network', { 'route-service-type': 'ExternalName' }, lull.home.name),
+    ]);
+    await until(isAlias);
+    const headless = { spec: { type: 'ClusterIP', clusterIP: 'None', externalName: null } };
+    await space.kubectl(['patch', 'service/hello', '--type=merge', '-p', JSON.stringify(headless)]);
+    await until(isAlias);
+    expect((await space.get(SERVICES, 'hello')).metadata.uid).toBe(uid);
+  });
+
+  it("leads an alias to its revision's pods when Lull is uninstalled", async () => {
+    await lull.stop('SIGTERM');
+    expect(await lull.json('release', '--all', '--uninstall')).toMatchObject({ code: 0 });
+    const [alias, direct] = await Promise.all(['hello', `${REVISION}-direct`].map((name) => space.get(SERVICES, name)));
+    expect(alias.spec.externalName).toBe(`${REVISION}-direct.${space.name}.svc.cluster.local`);
+    await until(async () => (await answerFrom(direct.spec.clusterIP)) === REVISION);
+    expect(await space.kubectl(['get', 'services,deployments', '--output=json'])).not.toContain(RELEASED);
   });
 });

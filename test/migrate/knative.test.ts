@@ -7,30 +7,13 @@ import { adoptKnativeStep, releaseKnativeStep } from '../../src/migrate/knative/
 import { mergePatch } from '../../src/platforms/local/merge.ts';
 import { simulatedEnvironment } from '../../src/simulator/simulated-lull.ts';
 import { condition, config, keyOf, ksvc, start, translate } from '../knative/rig.ts';
+import { CRD, carryOut, knative, webhook } from './knative-objects.ts';
 
 const knativeDialect = DIALECTS.find(({ name }) => name === 'knative');
 
 const DEPLOYMENT = 'hello-00002-deployment';
 const HASH = 'serving.knative.dev/deployment-hash';
 const DIGEST = `example.com/app@sha256:${'a'.repeat(64)}`;
-const knative = (name, replicas) => ({
-  apiVersion: 'apps/v1',
-  kind: 'Deployment',
-  metadata: { name, namespace: 'knative-serving' },
-  spec: { replicas },
-});
-const webhook = (name, namespace) => ({
-  apiVersion: 'admissionregistration.k8s.io/v1',
-  kind: 'ValidatingWebhookConfiguration',
-  metadata: { name },
-  webhooks: [{ clientConfig: { service: { namespace, name: 'webhook' } } }],
-});
-const CRD = {
-  apiVersion: 'apiextensions.k8s.io/v1',
-  kind: 'CustomResourceDefinition',
-  metadata: { name: 'revisions.serving.knative.dev' },
-  spec: {},
-};
 
 /** Two revisions with half of the traffic each, the first asleep. */
 async function splitService() {
@@ -41,23 +24,6 @@ async function splitService() {
   rig.open('hello-00002');
   await rig.pass(3);
   return rig;
-}
-
-/** Carries out steps until there are none, as the command does. */
-function carryOut(nextStep, manifests) {
-  let { objects } = translate(manifests);
-  for (let round = 0; round < 10; round++) {
-    const step = nextStep(translate(objects));
-    if (step.state !== 'act')
-      return { ...step, objects, named: (name) => objects.filter(({ metadata }) => metadata.name === name) };
-    const patched = (object) =>
-      step.patch
-        .filter((each) => each.object.uid === object.metadata.uid)
-        .reduce((all, { merge }) => mergePatch(all, merge), object);
-    const kept = objects.filter(({ metadata }) => !step.remove.some(({ uid }) => uid === metadata.uid));
-    objects = translate([...kept.map(patched), ...(step.create ?? [])]).objects;
-  }
-  throw new Error('The steps never end');
 }
 
 describe('taking over', () => {
@@ -80,6 +46,7 @@ describe('taking over', () => {
     const before = starts();
     await restart();
     expect([split(), condition(get('Service')).status]).toEqual([{ 'hello-00001': 50, 'hello-00002': 50 }, 'True']);
+    // This Lull has no internal Service for the name to stand for.
     expect(get('v1/Service').spec).toEqual({ type: 'ClusterIP', ports: [expect.objectContaining({ port: 80 })] });
     await pass(30);
     expect([count('hello-00002'), containersOf().length, hashOf()]).toEqual([1, 2, 'a']);

@@ -9,6 +9,7 @@
 {{- include "lull.rule" (list "keda.sh" "scaledobjects/status scaledjobs/status" "patch") }}
 {{- include "lull.rule" (list "http.keda.sh" "httpscaledobjects/status interceptorroutes/status" "patch") }}
 {{- if .root.Values.rbac.knative }}
+{{- include "lull.rule" (list "" "services" "create") }}
 {{- include "lull.rule" (list "serving.knative.dev" "services/status routes/status domainmappings/status" "patch") }}
 {{- end }}
 {{- end }}

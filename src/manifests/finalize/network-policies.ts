@@ -20,6 +20,7 @@ import { NAMESPACE_NAME_LABEL, readNetworkPolicy } from '../../core/network/poli
 import { mayBearOn } from '../network/foreign-policies.ts';
 import { isNetworkPolicy, policiesAround, policySourceOf } from '../network/policy-lookup.ts';
 import { settingValuesOf } from '../settings/read.ts';
+import { INTERNAL_PORT } from '../shared/own-objects.ts';
 import { containerPorts, podTemplateOf } from '../shared/pods.ts';
 import { servicePortsOf } from '../shared/service-ports.ts';
 import { selectorOf, workloadsSelectedBy } from '../shared/services.ts';
@@ -90,6 +91,23 @@ export function obstacleAtPods(
   return findObstacle({ ...own, pod, ports: ports.length > 0 ? ports.map((port) => ({ port })) : first }, lookup);
 }
 
+/** For the callers of another proxy's Service, who are about to be sent to the gateways' internal port instead. */
+export function obstacleToInternalPort(proxy: ApiObject, lookup: Lookup): PolicyObstacle | undefined {
+  if (!lookup.gateway) return undefined;
+  const servicePorts = { from: INTERNAL_PORT, to: INTERNAL_PORT };
+  const gateway = { ...lookup.gateway, namespace: lookup.namespace, servicePorts };
+  const ports = servicePortsOf(proxy, 'TCP').map(({ targetPort }) => ({ port: targetPort }));
+  const [target] = workloadsSelectedBy(proxy, lookup);
+  const pod = (target && identityOfTemplate(target)) ?? identityBySelector(proxy, ports);
+  const scope = {
+    source: policySourceOf(lookup),
+    policies: policiesAround(pod, ports, lookup),
+    gateway,
+    callees: ports.map((port) => ({ ...port, pod })),
+  };
+  return blockedCaller(scope, { port: INTERNAL_PORT }, describeRef(refOf(proxy)));
+}
+
 /**
  * A Service's routes with the gateway out of its path, and with its names no longer served. The hosts that the
  * manifest publishes stay, as their callers have no other way in.
@@ -149,12 +167,21 @@ function blockedHop({ question, policies, source, gateway, callees }: Scope): Po
     return addRule(relay.policy.ref, "does not let Lull's gateways relay to each other", relay.direction, rule);
   }
   const span = { port: gateway.servicePorts.from, endPort: gateway.servicePorts.to };
+  return question.service && blockedCaller({ policies, source, gateway, callees: used }, span, 'the workload');
+}
+
+/** From a caller to the gateway. `span` is the gateway's ports, as a rule gives them. */
+function blockedCaller(
+  { policies, source, gateway, callees }: Omit<Scope, 'question'>,
+  span: object,
+  called: string,
+): PolicyObstacle | undefined {
   const candidates = policies.filter(isNetworkPolicy).map(readNetworkPolicy);
-  for (const callee of question.service ? used : []) {
+  for (const callee of callees) {
     const ports = [{ ...span, ...protocolField(callee.transport) }];
     const stranding = policyStrandingCallers(source, gateway, callee, candidates);
-    const what = "lets its pods call the workload, but not Lull's gateways";
-    if (stranding) return addRule(stranding.ref, what, 'egress', { to: [lull], ports });
+    const what = `lets its pods call ${called}, but not Lull's gateways`;
+    if (stranding) return addRule(stranding.ref, what, 'egress', { to: [gatewayPeer(gateway)], ports });
     const shielding = policyShieldingGateway(source, gateway, callee);
     if (shielding) return addRule(shielding.ref, "keeps callers from Lull's gateways", 'ingress', { ports });
   }

@@ -1,8 +1,12 @@
-// What belongs to Lull itself, and so must not be handed to a trigger, whose author chooses where it is sent.
+// What belongs to Lull itself. None of it may be handed to a trigger, whose author chooses where it is sent.
 
 import type { Index, Lookup } from '../../core/model/dialect.ts';
 import { type ApiObject, isRecord, kindOf } from '../../core/model/objects.ts';
 import { textAt, valueAt } from './values.ts';
+
+/** The chart's Service for the gateways' internal port, and that port. */
+export const INTERNAL_SERVICE = 'lull-internal';
+export const INTERNAL_PORT = 8081;
 
 const NAME_LABEL = 'app.kubernetes.io/name';
 const OWN_SECRETS = ['lull-peer-key', 'lull-admin-token'];
@@ -27,6 +31,15 @@ export function isLullDeployment(object: ApiObject, lullNamespace: string): bool
 
 function lullDeployments(lookup: Lookup): readonly ApiObject[] {
   return lookup.find(OWN_DEPLOYMENTS, lookup.namespace);
+}
+
+/** Whether Lull has Deployments that take traffic, and none of them has a ready pod. */
+export function areGatewaysDown(lookup: Lookup): boolean {
+  const gateways = lullDeployments(lookup).filter(
+    (each) => textAt(each, ['spec', 'template', 'metadata', 'labels', 'lull.dev/takes-traffic']) === 'true',
+  );
+  for (const each of gateways) lookup.followCount(each);
+  return gateways.length > 0 && !gateways.some((each) => Number(textAt(each, ['status', 'readyReplicas'])) > 0);
 }
 
 export function isLullsPod(labels: ReadonlyMap<string, string>, namespace: string, lookup: Lookup): boolean {

@@ -1,17 +1,12 @@
-import type { WatchedKind } from '../../core/model/dialect.ts';
+import type { Lookup, WatchedKind } from '../../core/model/dialect.ts';
 import { type ApiObject, describeRef, kindOf, type Manifest, refOf } from '../../core/model/objects.ts';
 import { isError, sentenceOf } from '../../lib/diagnostic.ts';
 import { deepEqual } from '../../lib/equal.ts';
 import { CONFIG_NAMES } from '../../manifests/dialects/knative/config.ts';
-import {
-  DEPLOYMENT,
-  GROUP,
-  KINDS,
-  KNATIVE_NAMESPACE,
-  REVISION,
-  ROUTE,
-} from '../../manifests/dialects/knative/kinds.ts';
-import { annotationOf, deploymentName, KEYS, labelOf, ownerName } from '../../manifests/dialects/knative/names.ts';
+import { SERVICE_TYPE_KEY } from '../../manifests/dialects/knative/config-maps.ts';
+import { hasAddress } from '../../manifests/dialects/knative/core-services.ts';
+import { DEPLOYMENT, GROUP, KINDS, KNATIVE_NAMESPACE, REVISION } from '../../manifests/dialects/knative/kinds.ts';
+import { annotationOf, deploymentName, KEYS, labelOf } from '../../manifests/dialects/knative/names.ts';
 import {
   isKnativeHpa,
   isKnativeRunning,
@@ -26,10 +21,18 @@ import { listAt, textAt, textsAt } from '../../manifests/shared/values.ts';
 import { act, type ClusterSnapshot, done, type MigrationStep, refuse } from '../step.ts';
 import { COUNT_GUARD_NAME, countGuardManifests } from './count-guard.ts';
 import { ADOPTED_FROM_KNATIVE, crdTakeOver, GUARD_NAME, guardManifests, isServingCrd } from './crd-guard.ts';
+import {
+  endpointsStep,
+  haveNoAddresses,
+  routeServices,
+  waitForNamesAtKnative,
+  waitForNamesAtLull,
+} from './route-services.ts';
 
 // Knative has one controller for the whole cluster, so it is adopted and released whole. Lull's controller takes
 // over revisions and routes by itself, from their status. These steps only remove what would hinder it.
 
+export const ENDPOINTS: WatchedKind = { apiVersion: 'v1', kind: 'Endpoints' };
 /** What to list, in every namespace, for `ClusterSnapshot.objects`. A cluster may lack some of these kinds. */
 export const KNATIVE_MIGRATION_KINDS: readonly WatchedKind[] = [
   ...KINDS,
@@ -41,8 +44,10 @@ export const KNATIVE_MIGRATION_KINDS: readonly WatchedKind[] = [
     'ValidatingAdmissionPolicyBinding',
   ].map((kind) => ({ apiVersion: 'admissionregistration.k8s.io/v1', kind })),
   ...['Ingress', 'Certificate'].map((kind) => ({ apiVersion: 'networking.internal.knative.dev/v1alpha1', kind })),
-  { apiVersion: 'v1', kind: 'Endpoints' },
+  ENDPOINTS,
 ];
+
+const NETWORK = 'config-network';
 
 const creating = (message: string, create: Manifest[]): MigrationStep => ({ ...act(message, []), create });
 const isKnatives = ({ apiVersion }: ApiObject): boolean =>
@@ -62,6 +67,11 @@ export function adoptKnativeStep(snapshot: ClusterSnapshot): MigrationStep {
   const { objects } = snapshot;
   const blockers = blockersTo(snapshot);
   if (blockers.length > 0) return refuse(blockers);
+  // While the webhooks block every write, no Route can be made with a Service of the other type.
+  const copies = configCopies(snapshot);
+  if (copies.length > 0) return creating(`Copy Knative's settings to ${snapshot.lookup.namespace}`, copies);
+  const aliases = aliasSetting(snapshot);
+  if (aliases) return aliases;
   const webhooks = objects.filter(isWebhook);
   if (webhooks.length > 0)
     return act("Remove Knative's webhooks, which would block every write", [], webhooks.map(refOf));
@@ -74,13 +84,13 @@ export function adoptKnativeStep(snapshot: ClusterSnapshot): MigrationStep {
     return merge === undefined ? [] : [{ object: refOf(crd), merge }];
   });
   if (crds.length > 0) return act("Give the CRDs Lull's rules, and keep them from being pruned", crds);
-  const copies = configCopies(snapshot);
-  if (copies.length > 0) return creating(`Copy Knative's settings to ${snapshot.lookup.namespace}`, copies);
   const finalizers = objects.filter(isKnatives).flatMap(finalizerPatch);
-  const leftovers = objects.filter(isInTheWay);
-  if (finalizers.length + leftovers.length > 0) {
-    return act("Remove Knative's finalizers, HPAs and endpoints", finalizers, leftovers.map(refOf));
+  const hpas = objects.filter((object) => object.kind === 'HorizontalPodAutoscaler' && isKnativeHpa(object));
+  if (finalizers.length + hpas.length > 0) {
+    return act("Remove Knative's finalizers and HPAs", finalizers, hpas.map(refOf));
   }
+  const names = waitForNamesAtLull(snapshot) ?? endpointsStep(snapshot);
+  if (names) return names;
   return {
     ...done(
       'Lull runs its Services',
@@ -134,9 +144,25 @@ function configCopies({ lookup }: ClusterSnapshot): Manifest[] {
       ...data
     } = settingsIn(lookup.get('ConfigMap', KNATIVE_NAMESPACE, name));
     if (Object.keys(data).length === 0 || lookup.get('ConfigMap', lookup.namespace, name)) return [];
-    const metadata = { name, namespace: lookup.namespace, annotations: { [ADOPTED_FROM_KNATIVE]: 'true' } };
-    return [{ apiVersion: 'v1', kind: 'ConfigMap', metadata, data }];
+    return [copy(name, data, lookup)];
   });
+}
+
+/** So that the Routes that are made from now on can go back to Knative as the others can. */
+function aliasSetting(snapshot: ClusterSnapshot): MigrationStep | undefined {
+  const { lookup } = snapshot;
+  const map = lookup.get('ConfigMap', lookup.namespace, NETWORK);
+  if (SERVICE_TYPE_KEY in settingsIn(map) || !haveNoAddresses(snapshot)) return undefined;
+  const message = `Set ${SERVICE_TYPE_KEY} to ExternalName in ${lookup.namespace}/${NETWORK}`;
+  const data = { [SERVICE_TYPE_KEY]: 'ExternalName' };
+  return map
+    ? act(message, [{ object: refOf(map), merge: { data } }])
+    : creating(message, [copy(NETWORK, data, lookup)]);
+}
+
+function copy(name: string, data: Record<string, string>, { namespace }: Lookup): Manifest {
+  const metadata = { name, namespace, annotations: { [ADOPTED_FROM_KNATIVE]: 'true' } };
+  return { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
 }
 
 /** Nothing would remove these finalizers, so a deletion would never end. */
@@ -147,19 +173,18 @@ function finalizerPatch(object: ApiObject): MigrationStep['patch'] {
   return [{ object: refOf(object), merge: { metadata: { resourceVersion, finalizers: kept } } }];
 }
 
-/** An HPA would write counts, and a Route's Endpoints would take its traffic to Knative's ingress. */
-function isInTheWay(object: ApiObject): boolean {
-  if (object.kind === 'Endpoints') return ownerName(object, ROUTE) !== undefined;
-  return object.kind === 'HorizontalPodAutoscaler' && isKnativeHpa(object);
-}
-
 /**
  * The next step in handing a cluster back. Lull stands by from the moment that Knative runs, and Knative then rolls
  * each revision's pods once to add its sidecar.
  */
-export function releaseKnativeStep({ objects, lookup }: ClusterSnapshot): MigrationStep {
+export function releaseKnativeStep(snapshot: ClusterSnapshot): MigrationStep {
+  const { objects, lookup } = snapshot;
   if (!isKnativeRunning(lookup) || !objects.some(isWebhook)) {
-    return refuse(['Knative does not run, so nothing would serve its Services. Install it again first.']);
+    const remade = `Knative would delete the Routes' Services that have a cluster IP. Before you install it, set ${SERVICE_TYPE_KEY} to ExternalName in ${lookup.namespace}/${NETWORK}.`;
+    return refuse([
+      'Knative does not run, so nothing would serve its Services. Install it again first.',
+      ...(routeServices(snapshot).some(hasAddress) ? [remade] : []),
+    ]);
   }
   const routed = objects.filter(
     (object) => kindOf(object) === REVISION && labelOf(object, KEYS.routingState) === 'active',
@@ -167,6 +192,8 @@ export function releaseKnativeStep({ objects, lookup }: ClusterSnapshot): Migrat
   const guards = objects.filter(isGuard);
   const marked = objects.filter((object) => isServingCrd(object) && annotationOf(object, ADOPTED_FROM_KNATIVE));
   if (guards.length + marked.length > 0) {
+    const turning = waitForNamesAtKnative(snapshot);
+    if (turning) return turning;
     // Wake in the same step that removes the marks, so that it happens once even if Knative scales them down again.
     const wake = routed.flatMap(({ metadata: { namespace, name } }) => {
       const deployment = lookup.get(DEPLOYMENT, namespace, deploymentName(name));
@@ -186,7 +213,7 @@ export function releaseKnativeStep({ objects, lookup }: ClusterSnapshot): Migrat
   );
   const unread = CONFIG_NAMES.filter((name) => {
     const theirs = settingsIn(lookup.get('ConfigMap', KNATIVE_NAMESPACE, name));
-    const ours = settingsIn(lookup.get('ConfigMap', lookup.namespace, name));
+    const { [SERVICE_TYPE_KEY]: _, ...ours } = settingsIn(lookup.get('ConfigMap', lookup.namespace, name));
     return !deepEqual({ ...theirs, ...ours }, theirs);
   }).map((name) => `Knative does not read ${lookup.namespace}/${name}. Copy its settings to ${KNATIVE_NAMESPACE}`);
   return done('Knative runs its Services', ...ignored, ...unread);

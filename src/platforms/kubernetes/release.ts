@@ -82,7 +82,8 @@ async function release(client: KubeClient, seen: Service, slices: readonly Slice
   await Promise.all(slices.map((slice) => client.delete(SLICES, slice.metadata)));
 }
 
-async function waitForOwnEndpoints(client: KubeClient, service: Service): Promise<void> {
+/** Resolves once the nodes should have the Service's own pods as its endpoints, or at once if none is ready. */
+export async function waitForOwnEndpoints(client: KubeClient, service: Service): Promise<void> {
   const { namespace, name } = service.metadata;
   const labelSelector = Object.entries(userSelector(service) ?? {})
     .map((pair) => pair.join('='))

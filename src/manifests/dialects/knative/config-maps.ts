@@ -17,6 +17,8 @@ import { isHostName, isLabelName } from './names.ts';
 export const ALWAYS_IN_PATH = "Lull's gateway is always in the path";
 export const parseClass = oneOf('kpa.autoscaling.knative.dev', 'hpa.autoscaling.knative.dev');
 export const parseWindow = secondsIn(6 * SECOND, HOUR);
+/** Of `config-network`. It is Lull's own, and Knative ignores it. */
+export const SERVICE_TYPE_KEY = 'route-service-type';
 const LONGEST_SELECTOR = 4096;
 
 export function readAutoscaler(keys: FieldReader) {
@@ -132,6 +134,7 @@ export function readNetwork(keys: FieldReader) {
     tagTemplate: keys.read('tag-template', parseTagTemplate) ?? parseTagTemplate('{{.Tag}}-{{.Name}}'),
     rolloutMs: keys.read('rollout-duration', parseRollout) ?? 0,
     scheme: keys.read('default-external-scheme', oneOf('http', 'https')) ?? 'http',
+    serviceType: keys.read(SERVICE_TYPE_KEY, oneOf('ClusterIP', 'ExternalName')) ?? 'ClusterIP',
     autocreateClaims: keys.read('autocreate-cluster-domain-claims', parseSwitch) ?? false,
   };
   keys.warnOfNoEffect(['ingress-class', 'ingress.class'], "Lull's gateway is the ingress");

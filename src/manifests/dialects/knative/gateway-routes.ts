@@ -9,6 +9,7 @@ import { REVISION } from './kinds.ts';
 import { KEYS, labelOf, workloadKeyOf } from './names.ts';
 import { splitOf, tagsOf } from './rollout.ts';
 import type { RevisionSpec } from './schemas.ts';
+import { isKnativeRunning } from './standby.ts';
 import type { RouteAddress, RouteState } from './state.ts';
 import { DEFAULT_PORT, servingPort, specOf } from './template.ts';
 import { timeoutMsOf } from './workload.ts';
@@ -16,6 +17,8 @@ import { timeoutMsOf } from './workload.ts';
 const TAG_HEADER = 'knative-serving-tag';
 const ORIGINAL_HOST_HEADER = 'k-original-host';
 const INTERNAL_HEADERS = ['knative-serving-revision', 'knative-serving-namespace', ORIGINAL_HOST_HEADER];
+/** Knative cannot see a client that stays connected to Lull, and would put its revision to sleep. */
+const STANDBY_CONNECTION_MS = 5 * SECOND;
 
 /** What routing needs to know of a revision. */
 export interface Served {
@@ -75,6 +78,7 @@ export function forwarding(view: RoutingView, tag: string, lookup: Lookup): Omit
     stripHeaders: INTERNAL_HEADERS,
     addForwarded: true,
     originalHostHeader: ORIGINAL_HOST_HEADER,
+    ...(isKnativeRunning(lookup) && { maxConnectionAgeMs: STANDBY_CONNECTION_MS }),
     settings: settingsOf(view, tag),
   };
 }

@@ -3,6 +3,7 @@ import { type ApiObject, controllerOf, timestamp } from '../../../core/model/obj
 import type { WorkloadReport } from '../../../core/model/report.ts';
 import { Diagnostics, isError } from '../../../lib/diagnostic.ts';
 import type { Intent, ReplicaIntent } from '../../intent.ts';
+import { isReleased } from '../../settings/released.ts';
 import { ANNOTATIONS_PATH } from '../../settings/table.ts';
 import { parseObject } from '../../shared/schema.ts';
 import { featureErrors } from './check-pod.ts';
@@ -80,6 +81,7 @@ export function readRevision(revision: ApiObject, lookup: Lookup): Intent {
       : stored.failure && { reason: stored.failure.reason, detail: stored.failure.message },
     settingsInherited,
     draft: refused.length > 0 || (deployment !== undefined && !owns(revision, deployment)),
+    ...(deployment && isReleased(deployment) && { unmanaged: 'it has been released' }),
     runByPredecessor: isKnativeRunning(lookup) ? STANDING_BY : undefined,
   };
   return { diagnostics, workload, onError: 'continue' };

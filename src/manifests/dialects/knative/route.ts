@@ -2,7 +2,7 @@ import type { LifeCycleLookup, Lookup, ReconcileResult } from '../../../core/mod
 import type { ApiObject } from '../../../core/model/objects.ts';
 import { controllerOf } from '../../../core/model/objects.ts';
 import { Diagnostics } from '../../../lib/diagnostic.ts';
-import type { Intent } from '../../intent.ts';
+import type { Intent, RouteIntent } from '../../intent.ts';
 import { addressOf, internalHost, urlOf, whyUnusable } from './addresses.ts';
 import { checkRoute, rolloutDurationOf } from './check-objects.ts';
 import {
@@ -18,8 +18,8 @@ import {
   worstOf,
 } from './conditions.ts';
 import { configOf, isConfigBroken } from './config.ts';
-import { coreServiceWrites, isTaken, leadsToGateway, SERVICE_PORT } from './core-services.ts';
-import { gatewayRoute, viewOf } from './gateway-routes.ts';
+import { coreServiceWrites, hasAddress, isTaken, SERVICE_PORT } from './core-services.ts';
+import { gatewayRoute, type RoutingView, viewOf } from './gateway-routes.ts';
 import { CORE_SERVICE } from './kinds.ts';
 import { KEYS, labelOf } from './names.ts';
 import { rolloutsAt, spread, tagsOf } from './rollout.ts';
@@ -34,18 +34,30 @@ export function readRoute(route: ApiObject, lookup: Lookup): Intent {
   const targets =
     stored.targets.length === 0 && !diagnostics.invalid ? firstTargets(route, traffic, lookup) : stored.targets;
   const view = viewOf(namespace, { ...stored, targets }, lookup);
-  const routes = stored.addresses
+  const routes: RouteIntent[] = stored.addresses
     .filter(({ name }) => !isTaken(route, name, lookup))
     .map((address) => {
       const service = lookup.get(CORE_SERVICE, namespace, address.name);
       const servicePort = { namespace, service: address.name, port: SERVICE_PORT, path: 'always' } as const;
       return {
         ...gatewayRoute(route, view, address, lookup),
-        ...(service && leadsToGateway(service) && { servicePort }),
+        ...(service && hasAddress(service) && { servicePort }),
       };
     });
+  if (stored.addresses.length === 0 && stored.targets.length > 0) routes.push(...inheritedRoutes(route, view, lookup));
   // One that a Service owns has that Service's diagnostics, which are told there.
   return { routes, diagnostics: controllerOf(route) ? new Diagnostics(route) : diagnostics, onError: 'continue' };
+}
+
+/**
+ * For a Route that only Knative has run. Every gateway knows its names inside the cluster before the leader turns them
+ * to Lull, however far behind it is then. Nothing is published yet.
+ */
+function inheritedRoutes(route: ApiObject, view: RoutingView, lookup: Lookup): RouteIntent[] {
+  return tagsOf(view.routing.targets)
+    .map((tag) => ({ ...addressOf(route, tag, lookup), host: undefined }))
+    .filter((address) => !whyUnusable(address) && !isTaken(route, address.name, lookup))
+    .map((address) => ({ ...gatewayRoute(route, view, address, lookup), settingHosts: undefined }));
 }
 
 export function reconcileRoute(route: ApiObject, lookup: LifeCycleLookup): ReconcileResult {
