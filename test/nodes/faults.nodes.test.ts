@@ -57,9 +57,10 @@ describe('IPv6', () => {
 });
 
 describe('the leader is cut off', () => {
+  // A Lull's watches can take a minute to recover from a cut of the API server, so the cut of peers alone comes first.
   const cases = [
-    { from: 'the API server', apiServer: true, peers: false },
     { from: 'its peers', apiServer: false, peers: true },
+    { from: 'the API server', apiServer: true, peers: false },
     { from: 'both', apiServer: true, peers: true },
   ];
 
