@@ -18,3 +18,10 @@ export function joined(...parts: (string | number)[]): string {
 export function fitted<T>(list: readonly T[]): T[] {
   return list.slice();
 }
+
+const NONE: readonly never[] = [];
+
+/** With no room to spare, and all empty lists are one. */
+export function concatenated<T>(first: readonly T[] = NONE, second: readonly T[] = NONE): readonly T[] {
+  return first.length + second.length === 0 ? NONE : first.concat(second);
+}

@@ -20,10 +20,12 @@ export function fieldsIn(
   at: FieldPath,
   nameOf: (key: string) => string | undefined = (key) => key,
 ): Field[] {
-  return [...texts].flatMap(([key, text]) => {
+  const fields: Field[] = [];
+  for (const [key, text] of texts) {
     const name = nameOf(key);
-    return name === undefined ? [] : [{ key, name, text, path: [...at, key] }];
-  });
+    if (name !== undefined) fields.push({ key, name, text, path: [...at, key] });
+  }
+  return fields;
 }
 
 export function withoutPrefix(prefix: string): (key: string) => string | undefined {
@@ -50,7 +52,8 @@ export class FieldReader<Name extends string = string> {
   }
 
   get(name: Name): Field | undefined {
-    return this.all(name)[0];
+    this.#asked.add(name);
+    return this.fields.find((field) => field.name === name);
   }
 
   has(name: Name): boolean {

@@ -2,8 +2,9 @@ import type { Dialect, Environment, Index, Lookup } from '../core/model/dialect.
 import { type ApiObject, type Diagnostic, keyOf, type Manifest, namespaceOf } from '../core/model/objects.ts';
 import type { Route } from '../core/model/route.ts';
 import type { Workload } from '../core/model/workload.ts';
+import { withFields } from '../lib/compact.ts';
 import { flatMapInSteps, runAtOnce, type Steps } from '../lib/steps.ts';
-import { Translator } from './engine/translator.ts';
+import { Translator, type TranslatorOptions } from './engine/translator.ts';
 import { DIALECTS } from './index.ts';
 
 export interface Translated {
@@ -22,17 +23,17 @@ export function translateAll(
   environment: Environment,
   dialects: readonly Dialect[] = DIALECTS,
 ): Translated {
-  return runAtOnce(translateInSteps(manifests, environment, [], dialects));
+  return runAtOnce(translateInSteps(manifests, environment, {}, dialects));
 }
 
 /** Given the `indexes` of an earlier translation of much the same manifests, no step is long. */
 export function* translateInSteps(
   manifests: readonly Manifest[],
   environment: Environment,
-  indexes: Iterable<Index>,
+  options: Pick<TranslatorOptions, 'indexes' | 'settlesRoutes'>,
   dialects: readonly Dialect[] = DIALECTS,
 ): Steps<Translated> {
-  const translator = new Translator({ dialects: dialects.map(previewing), environment, indexes });
+  const translator = new Translator({ dialects: dialects.map(previewing), environment, ...options });
   const objects = yield* flatMapInSteps(manifests, (manifest) => [withIdentity(manifest)]);
   for (const object of objects) {
     translator.put(object);
@@ -56,14 +57,11 @@ function previewing(dialect: Dialect): Dialect {
 
 export function withIdentity(manifest: Manifest): ApiObject {
   const { uid, creationTimestamp, generation } = manifest.metadata;
-  return {
-    ...manifest,
-    metadata: {
-      ...manifest.metadata,
-      namespace: namespaceOf(manifest),
-      uid: uid || keyOf(manifest),
-      creationTimestamp: creationTimestamp || '1970-01-01T00:00:00Z',
-      generation: generation ?? 1,
-    },
-  };
+  const metadata = withFields(manifest.metadata, {
+    namespace: namespaceOf(manifest),
+    uid: uid || keyOf(manifest),
+    creationTimestamp: creationTimestamp || '1970-01-01T00:00:00Z',
+    generation: generation ?? 1,
+  });
+  return { ...manifest, metadata };
 }

@@ -187,7 +187,9 @@ class ManifestChecker implements ManifestFiles {
 
 /** `known` gains the indexes that translation used, for the next call. */
 function* diagnose(manifests: readonly Manifest[], known = new Set<Index>()): Steps<Diagnostic[]> {
-  const { objects, diagnostics, indexes } = yield* translateInSteps(manifests, PROCESS_ENVIRONMENT, known);
+  // Conflicts between routes refuse no edit, and only the running controller knows which claim came first.
+  const options = { indexes: known, settlesRoutes: false };
+  const { objects, diagnostics, indexes } = yield* translateInSteps(manifests, PROCESS_ENVIRONMENT, options);
   for (const index of indexes) known.add(index);
   const unread = yield* flatMapInSteps(objects, (object) => unreadKindDiagnostics([object]));
   const unrunnable = yield* flatMapInSteps(manifests, (manifest) => checkRunnable([manifest]));

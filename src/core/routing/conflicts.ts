@@ -24,7 +24,7 @@ export function conflictDiagnostics(table: RouteTable, route: Route): Diagnostic
   const denied = namesReachedBy(table, route).flatMap((name) => deniedClaimsOn(table, name));
   return [
     ...servicePortConflicts(table, route),
-    ...route.hosts.flatMap((claim) => sameMatchConflicts(table, { route, claim })),
+    ...table.contestedClaimsOf(route).flatMap((claim) => sameMatchConflicts(table, { route, claim })),
     ...denied.filter((each) => each.route === route).map(toLoser),
     ...denied.filter(({ owner }) => owner.routes.includes(route)).map((each) => toOwner(each, route)),
     ...wildcardsOverClusterNames(table, route),
@@ -36,8 +36,12 @@ export function conflictDiagnostics(table: RouteTable, route: Route): Diagnostic
 export function routesAffectedBy(table: RouteTable, route: Route): Route[] {
   return [
     ...table.claimantsOfServicePort(route),
-    ...route.hosts.flatMap((claim) => table.claimantsOf({ route, claim }).map((entry) => entry.route)),
-    ...route.hosts.filter(isOwnName).flatMap(({ name }) => table.owners.routesOn(name)),
+    ...table
+      .contestedClaimsOf(route)
+      .flatMap((claim) => table.claimantsOf({ route, claim }).map((entry) => entry.route)),
+    ...route.hosts
+      .filter((claim) => isOwnName(claim) && table.owners.isClaimed(claim.name))
+      .flatMap(({ name }) => table.owners.routesOn(name)),
   ];
 }
 
@@ -63,9 +67,15 @@ function deniedClaimsOn(table: RouteTable, host: string): DeniedClaim[] {
   );
 }
 
+/** Of the names that some namespace claims. */
 function namesReachedBy({ owners }: RouteTable, { hosts }: Route): string[] {
-  const names = new Set(hosts.filter(({ kind }) => kind !== 'short').map(({ name }) => hostWithoutPort(name)));
-  return [...new Set([...names].flatMap((name) => [name, ...owners.namesUnder(name)]))];
+  const names = new Set<string>();
+  for (const claim of hosts) {
+    const name = claim.kind === 'short' ? undefined : hostWithoutPort(claim.name);
+    if (name === undefined || !owners.isClaimed(name)) continue;
+    for (const each of [name, ...owners.namesUnder(name)]) names.add(each);
+  }
+  return [...names];
 }
 
 function claimsOn({ hosts }: Route, name: string): HostClaim[] {

@@ -1,4 +1,3 @@
-import { joined } from '../../lib/compact.ts';
 import { MultiMap } from '../../lib/multi-map.ts';
 import { compareRoutes, type HostClaim, type Route } from '../model/route.ts';
 import { isOwnName } from './host-owners.ts';
@@ -9,37 +8,56 @@ export interface HostEntry {
   claim: HostClaim;
 }
 
+/** Nearly every name has one entry, which is stored bare, as a Service has a dozen names. */
+type Names = Map<string, HostEntry | HostEntry[]>;
+
 const NONE: readonly never[] = [];
 
 /** Routes by host name as it is claimed, port and all. Each list has the strongest claim first. */
 export class HostIndex {
-  readonly #entries = new Map<string, readonly HostEntry[]>();
+  readonly #names: Names = new Map();
+  readonly #shortNamesByNamespace = new Map<string, Names>();
   readonly #namespacesOfShortName = new MultiMap<string, string>();
 
-  add(route: Route, claim: HostClaim): void {
-    const key = keyOf(route, claim);
-    this.#entries.set(key, (this.#entries.get(key) ?? []).concat({ route, claim }).sort(compareEntries));
-    if (claim.kind === 'short') this.#namespacesOfShortName.add(claim.name, route.owner.namespace);
+  /** Returns all entries of the name if it has several. */
+  add(route: Route, claim: HostClaim): readonly HostEntry[] {
+    const { namespace } = route.owner;
+    let names = this.#namesFor(route, claim);
+    if (!names) {
+      names = new Map();
+      this.#shortNamesByNamespace.set(namespace, names);
+    }
+    const others = names.get(claim.name);
+    if (others) {
+      const all = [...listOf(others), { route, claim }].sort(compareEntries);
+      names.set(claim.name, all);
+      return all;
+    }
+    names.set(claim.name, { route, claim });
+    if (claim.kind === 'short') this.#namespacesOfShortName.add(claim.name, namespace);
+    return NONE;
   }
 
   delete(route: Route, claim: HostClaim): void {
-    const key = keyOf(route, claim);
-    const rest = this.#entries.get(key)?.filter((entry) => entry.route !== route) ?? NONE;
+    const names = this.#namesFor(route, claim);
+    const rest = listOf(names?.get(claim.name)).filter((entry) => entry.route !== route);
     if (rest.length > 0) {
-      this.#entries.set(key, rest);
+      names?.set(claim.name, rest);
       return;
     }
-    this.#entries.delete(key);
-    if (claim.kind === 'short') this.#namespacesOfShortName.delete(claim.name, route.owner.namespace);
+    names?.delete(claim.name);
+    if (claim.kind !== 'short') return;
+    this.#namespacesOfShortName.delete(claim.name, route.owner.namespace);
+    if (names?.size === 0) this.#shortNamesByNamespace.delete(route.owner.namespace);
   }
 
   /** All but the `short` claims. */
   get(name: string): readonly HostEntry[] {
-    return this.#entries.get(name) ?? NONE;
+    return listOf(this.#names.get(name));
   }
 
   getShort(name: string, namespace: string): readonly HostEntry[] {
-    return this.get(shortKey(name, namespace));
+    return listOf(this.#shortNamesByNamespace.get(namespace)?.get(name));
   }
 
   namespacesWithShortName(name: string): readonly string[] {
@@ -48,15 +66,16 @@ export class HostIndex {
 
   /** The entries in the same list as this one, itself included. */
   beside({ route, claim }: HostEntry): readonly HostEntry[] {
-    return this.get(keyOf(route, claim));
+    return listOf(this.#namesFor(route, claim)?.get(claim.name));
+  }
+
+  #namesFor({ owner }: Route, { kind }: HostClaim): Names | undefined {
+    return kind === 'short' ? this.#shortNamesByNamespace.get(owner.namespace) : this.#names;
   }
 }
 
-// Host names are looked up in lower case, so no Host header can equal a key with this upper-case marker.
-const shortKey = (name: string, namespace: string): string => joined(name, ' IN ', namespace);
-
-function keyOf({ owner }: Route, { name, kind }: HostClaim): string {
-  return kind === 'short' ? shortKey(name, owner.namespace) : name;
+function listOf(stored: HostEntry | HostEntry[] | undefined): readonly HostEntry[] {
+  return Array.isArray(stored) ? stored : stored ? [stored] : NONE;
 }
 
 /** A Service's own name beats a custom claim to it, unless nobody has asked Lull to route that Service. */

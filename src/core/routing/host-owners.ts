@@ -169,6 +169,10 @@ export class HostOwners {
     return owner;
   }
 
+  isClaimed(name: string): boolean {
+    return this.#claims.has(name);
+  }
+
   /** Of every namespace, whether or not it may have them. */
   routesOn(name: string): Route[] {
     return this.#claims.get(name)?.flatMap(({ routes }) => routes) ?? [];

@@ -55,6 +55,8 @@ export class RouteTable {
   readonly #byServerName = new HostIndex();
   /** Each list has its winner first. */
   readonly #byServicePort = new Map<string, readonly Route[]>();
+  /** The routes that have had a name in common with another since they were added. Most have not. */
+  readonly #sharing = new Set<Route>();
   readonly #routeCountByNamespace = new Map<string, number>();
   /** A cache of `find`, for hosts whose route depends on no path or header. */
   readonly #found = new Map<string, Origin & { route: Route; changes: number }>();
@@ -121,6 +123,11 @@ export class RouteTable {
     return this.#indexOf(entry.claim).beside(entry);
   }
 
+  /** The claims of a route that another may have too, for `claimantsOf`. The route may have been deleted. */
+  contestedClaimsOf(route: Route): readonly HostClaim[] {
+    return this.#sharing.has(route) || this.#routes.get(route.id) !== route ? route.hosts : [];
+  }
+
   /** Who may have routes on a name, which is given without a port. */
   ownerOf(name: string, internal = true): HostOwner | undefined {
     const own = this.ownNameEntry(name);
@@ -159,7 +166,11 @@ export class RouteTable {
   #index(verb: 'add' | 'delete', route: Route): void {
     this.#found.clear();
     this.onChange?.();
-    for (const claim of route.hosts) this.#indexOf(claim)[verb](route, claim);
+    this.#sharing.delete(route);
+    for (const claim of route.hosts) {
+      if (verb === 'delete') this.#indexOf(claim).delete(route, claim);
+      else for (const entry of this.#indexOf(claim).add(route, claim)) this.#sharing.add(entry.route);
+    }
     this.owners[verb](route);
     if (route.tls) this.withTls[verb](route);
     const { namespace } = route.owner;
@@ -168,7 +179,7 @@ export class RouteTable {
     else this.#routeCountByNamespace.delete(namespace);
     if (!route.servicePort) return;
     const key = servicePortKey(route.servicePort);
-    const others = this.claimantsOfServicePort(route).filter((each) => each !== route);
+    const others = (this.#byServicePort.get(key) ?? []).filter((each) => each !== route);
     if (verb === 'add') this.#byServicePort.set(key, others.concat(route).sort(compareRoutes));
     else if (others.length > 0) this.#byServicePort.set(key, others);
     else this.#byServicePort.delete(key);

@@ -26,6 +26,7 @@ const noChanges = (): Changes => ({ workloads: new Set(), servicePorts: new Set(
 /** Settles what all objects ask for into one owner for each workload, host and Service port. */
 export class Claims {
   readonly routes: RouteTable;
+  readonly #settlesRoutes: boolean;
   readonly #claims = new MultiMap<WorkloadKey, Workload>();
   readonly #winners = new Map<WorkloadKey, Workload>();
   readonly #withNeeds = new Map<WorkloadKey, ReplicaWorkload>();
@@ -40,8 +41,10 @@ export class Claims {
   #needDiagnostics = new MultiMap<string, Diagnostic>();
   #changes = noChanges();
 
-  constructor(routes = new RouteTable()) {
+  /** Unless `settlesRoutes`, the table stays empty, and conflicts between routes are not found. */
+  constructor(routes = new RouteTable(), settlesRoutes = true) {
     this.routes = routes;
+    this.#settlesRoutes = settlesRoutes;
   }
 
   get workloads(): ReadonlyMap<WorkloadKey, Workload> {
@@ -76,7 +79,7 @@ export class Claims {
     for (const route of before.routes) this.#indexRoute('delete', route);
     for (const route of after.routes) this.#indexRoute('add', route);
     for (const { key } of [...before.workloads, ...after.workloads]) this.#electWorkload(key);
-    for (const { id } of [...before.routes, ...after.routes]) this.#electRoute(id);
+    if (this.#settlesRoutes) for (const { id } of [...before.routes, ...after.routes]) this.#electRoute(id);
   }
 
   noteDiagnosticsChanged(uid: string): void {
@@ -97,7 +100,9 @@ export class Claims {
   diagnosticsOf(uid: string): Diagnostic[] {
     return [
       ...this.#workloadsByOwner.get(uid).flatMap((workload) => this.#conflictsOver(workload)),
-      ...this.#routesByOwner.get(uid).flatMap((route) => conflictDiagnostics(this.routes, route)),
+      ...(this.#settlesRoutes ? this.#routesByOwner.get(uid) : []).flatMap((route) =>
+        conflictDiagnostics(this.routes, route),
+      ),
       ...this.#needDiagnostics.get(uid),
     ];
   }

@@ -35,10 +35,10 @@ export class ObjectCache {
 
   find(index: Index, indexKey: string): ApiObject[] {
     this.#build(index);
-    return this.#keysByTopic
-      .get(indexTopic(index, indexKey))
-      .toSorted()
-      .flatMap((key) => this.#objects.get(key) ?? []);
+    const keys = this.#keysByTopic.get(indexTopic(index, indexKey));
+    return (keys.length > 1 ? keys.toSorted() : keys)
+      .map((key) => this.#objects.get(key))
+      .filter((object) => object !== undefined);
   }
 
   /** Stores or removes an object, and returns every topic whose readers may now see something else. */

@@ -11,7 +11,7 @@ import {
   refOf,
 } from '../../core/model/objects.ts';
 import { RouteTable } from '../../core/routing/route-table.ts';
-import { fitted, withFields } from '../../lib/compact.ts';
+import { concatenated, withFields } from '../../lib/compact.ts';
 import { isError, messageOf } from '../../lib/diagnostic.ts';
 import { deepEqual } from '../../lib/equal.ts';
 import { MultiMap } from '../../lib/multi-map.ts';
@@ -26,6 +26,8 @@ export interface TranslatorOptions {
   dialects: readonly Dialect[];
   environment: Environment;
   routes?: RouteTable;
+  /** With `false`, no route is entered in the table. That misses only the warnings of conflicts between routes. */
+  settlesRoutes?: boolean | undefined;
   /** Those that are expected to be used. */
   indexes?: Iterable<Index> | undefined;
   /** What a life cycle has stored for the object with this UID. */
@@ -79,7 +81,10 @@ export class Translator {
   constructor(options: TranslatorOptions) {
     this.#options = options;
     this.objects = new ObjectCache(options.indexes);
-    this.claims = new Claims(options.routes ?? new RouteTable(options.environment.clusterDomain));
+    this.claims = new Claims(
+      options.routes ?? new RouteTable(options.environment.clusterDomain),
+      options.settlesRoutes,
+    );
     for (const handler of options.dialects.flatMap((dialect) => dialect.handlers))
       this.#handlers.add(handler.kind, handler);
   }
@@ -255,15 +260,19 @@ export class Translator {
   }
 
   #runHandlers(object: ApiObject, lookup: Lookup): Translated | undefined {
-    const parts = this.handlersOf(kindOf(object)).flatMap((handler) => translateSafely(handler, object, lookup) ?? []);
-    if (parts.length === 0) return undefined;
-    return {
-      diagnostics: parts.flatMap((part) => part.diagnostics ?? []),
-      invalid: parts.some((part) => part.invalid),
-      workloads: fitted(parts.flatMap((part) => part.workloads ?? [])),
-      routes: fitted(parts.flatMap((part) => part.routes ?? [])),
-      ...(parts.some((part) => part.transient) && { transient: true }),
-    };
+    let all: Translated | undefined;
+    for (const handler of this.handlersOf(kindOf(object))) {
+      const part = translateSafely(handler, object, lookup);
+      if (!part) continue;
+      all = {
+        diagnostics: concatenated(all?.diagnostics, part.diagnostics),
+        invalid: Boolean(all?.invalid || part.invalid),
+        workloads: concatenated(all?.workloads, part.workloads),
+        routes: concatenated(all?.routes, part.routes),
+        transient: Boolean(all?.transient || part.transient),
+      };
+    }
+    return all;
   }
 
   #index(verb: 'add' | 'delete', translated: Translated | undefined): void {

@@ -3,6 +3,7 @@ import { type ApiObject, asOwner, diagnosticsOn, keyOf } from '../../core/model/
 import { unmanagedPolicy } from '../../core/model/policy.ts';
 import type { Route } from '../../core/model/route.ts';
 import type { JobWorkload, ReplicaWorkload, Target, Workload } from '../../core/model/workload.ts';
+import { withFields } from '../../lib/compact.ts';
 import { Diagnostics, type FieldDiagnostic, isError } from '../../lib/diagnostic.ts';
 import type { Intent, JobIntent, ReplicaIntent } from '../intent.ts';
 import type { EnabledTest } from '../settings/read.ts';
@@ -70,7 +71,7 @@ export function finalize(intent: Intent, options: FinalizeOptions): Finalized {
   const annotated = service?.workload ?? object;
   const result =
     (asked || service) && !asked?.unmanaged && isReleased(annotated) ? asReleased(translation, annotated) : translation;
-  return { ...result, unseenTraffic: parts.unseenTraffic ?? [] };
+  return withFields(result, { unseenTraffic: parts.unseenTraffic ?? [] });
 }
 
 function finalizeReplicas(asked: ReplicaIntent, intent: Intent, options: FinalizeOptions): Parts {

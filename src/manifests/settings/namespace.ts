@@ -16,11 +16,12 @@ const NOT_DEFAULTS: readonly SettingName[] = ['hosts', 'needs', 'app-port', 'use
 export const ALL_DEFAULTS = SETTING_NAMES.filter((name) => !NOT_DEFAULTS.includes(name));
 /** For any other. Its own manifest has no field for these, so a default cannot override what its author wrote. */
 export const DEFAULTS_FOR_ANY: readonly SettingName[] = ['schedule', 'allow-from'];
+const ENABLED_PATH: FieldPath = [...ANNOTATIONS_PATH, `${SETTING_PREFIX}enabled`];
 const NAME_PATH: FieldPath = ['metadata', 'name'];
 
 /** What `lull.dev/enabled` says. An unreadable one is neither on nor off: it counts as on, and its error keeps what ran before. */
 export function enabledSwitch(object: ApiObject): boolean | undefined {
-  if (textAt(object, [...ANNOTATIONS_PATH, `${SETTING_PREFIX}enabled`]) === undefined) return undefined;
+  if (textAt(object, ENABLED_PATH) === undefined) return undefined;
   return settingValuesOf(object).enabled ?? true;
 }
 

@@ -9,6 +9,7 @@ import type { SettingsSource } from '../intent.ts';
 import { textAt, textsAt } from '../shared/values.ts';
 import {
   ANNOTATIONS_PATH,
+  SETTING_BY_KEY,
   SETTING_NAMES,
   SETTING_PREFIX,
   SETTINGS,
@@ -32,8 +33,9 @@ export function readSettings(
   const written = fieldsIn(textsAt(object, at), at, (key) => (looksLikeSetting(key) ? key : undefined));
   const fields = new FieldReader(written, at, diagnostics);
   const found: Partial<Record<SettingName, unknown>> = {};
-  for (const name of written.length > 0 ? SETTING_NAMES : []) {
-    const key = SETTING_PREFIX + name;
+  for (const { key } of written) {
+    const name = SETTING_BY_KEY.get(key);
+    if (name === undefined) continue;
     const value = fields.read<unknown>(key, (text) => {
       if (textAt(object, [...at, key]) !== undefined) return SETTINGS[name].parse(text);
       throw new InputError('The value must be text', 'Write a list as one line with commas.');

@@ -254,3 +254,8 @@ function parseWaitingPage(text: string): number | 'off' {
   if (/^\d.*[smh]$/.test(text)) return positiveDuration(text);
   return parseSwitch(text) ? WAITING_PAGE_AFTER_MS : 'off';
 }
+
+/** By the key of its annotation. */
+export const SETTING_BY_KEY: ReadonlyMap<string, SettingName> = new Map(
+  SETTING_NAMES.map((name) => [SETTING_PREFIX + name, name]),
+);

@@ -30,12 +30,16 @@ export const TEMPLATE_PATH: FieldPath = ['spec', 'template'];
 export function podTemplateOf(object: ApiObject, at: FieldPath = TEMPLATE_PATH): PodTemplate {
   const template = valueAt(object, at);
   return {
-    labels: textsAt(template, ['metadata', 'labels']),
+    labels: podLabelsOf(object, at),
     annotations: textsAt(template, ['metadata', 'annotations']),
     containers: listAt(template, ['spec', 'containers']).filter(isRecord).map(containerOf),
     serviceAccount: textAt(template, ['spec', 'serviceAccountName']) || 'default',
     resources: valueAt(template, ['spec', 'resources']),
   };
+}
+
+export function podLabelsOf(object: ApiObject, at: FieldPath = TEMPLATE_PATH): PodTemplate['labels'] {
+  return textsAt(valueAt(object, at), ['metadata', 'labels']);
 }
 
 function containerOf(spec: Record<string, unknown>): Container {

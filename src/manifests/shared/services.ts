@@ -2,7 +2,7 @@ import type { Index, Lookup } from '../../core/model/dialect.ts';
 import type { ApiObject } from '../../core/model/objects.ts';
 import { VIA_KEY } from '../../core/model/route.ts';
 import type { Target } from '../../core/model/workload.ts';
-import { podTemplateOf } from './pods.ts';
+import { podLabelsOf } from './pods.ts';
 import { SCALED_KINDS, targetObject } from './targets.ts';
 import { textAt, textsAt } from './values.ts';
 
@@ -33,20 +33,23 @@ function pairKey(object: ApiObject, [key, value]: [string, string]): string {
 }
 
 function labelKeys(workload: ApiObject): string[] {
-  return [...podTemplateOf(workload).labels].map((pair) => pairKey(workload, pair));
+  return [...podLabelsOf(workload)].map((pair) => pairKey(workload, pair));
 }
 
 const SERVICES_BY_SELECTOR: Index = {
   name: 'services-by-selector',
   kind: 'Service',
-  keysOf: (service) => [indexKeyOf(service) ?? []].flat(),
+  keysOf: (service) => {
+    const key = indexKeyOf(service);
+    return key === undefined ? [] : [key];
+  },
 };
 
 const WORKLOADS_BY_LABEL = SCALED_KINDS.map((kind): Index => ({ name: `${kind}-by-label`, kind, keysOf: labelKeys }));
 
 /** The Services that select this workload's pods. One with the workload's own name comes first, the rest by name. */
 export function servicesSelecting(workload: ApiObject, lookup: Lookup): ApiObject[] {
-  return servicesMatching(podTemplateOf(workload).labels, workload, lookup);
+  return servicesMatching(podLabelsOf(workload), workload, lookup);
 }
 
 /** The Services that select every pod that this one selects, itself among them. */
@@ -66,12 +69,12 @@ export function workloadsSelectedBy(service: ApiObject, lookup: Lookup): ApiObje
   const [key, selector] = [indexKeyOf(service), selectorOf(service)];
   if (key === undefined) return [];
   const candidates = WORKLOADS_BY_LABEL.flatMap((index) => lookup.find(index, key));
-  return candidates.filter((workload) => selects(selector, podTemplateOf(workload).labels));
+  return candidates.filter((workload) => selects(selector, podLabelsOf(workload)));
 }
 
 /** Whether the Service is known not to select the target's pods, to which the gateway would send its requests. */
 export function leadsElsewhere(serviceName: string, target: Target, lookup: Lookup): boolean {
   const service = lookup.get('Service', target.namespace, serviceName);
   const object = targetObject(target, lookup);
-  return Boolean(service && object && !selects(selectorOf(service), podTemplateOf(object).labels));
+  return Boolean(service && object && !selects(selectorOf(service), podLabelsOf(object)));
 }

@@ -14,8 +14,13 @@ export function valueAt(root: unknown, path: FieldPath): unknown {
 
 /** An unquoted number or boolean counts as text. */
 export function textAt(root: unknown, path: FieldPath = []): string | undefined {
-  const value = valueAt(root, path);
-  return ['string', 'number', 'boolean'].includes(typeof value) ? String(value) : undefined;
+  return textOf(valueAt(root, path));
+}
+
+function textOf(value: unknown): string | undefined {
+  return typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean'
+    ? String(value)
+    : undefined;
 }
 
 export function listAt(root: unknown, path: FieldPath): readonly unknown[] {
@@ -26,5 +31,7 @@ export function listAt(root: unknown, path: FieldPath): readonly unknown[] {
 /** Labels, annotations and the like. */
 export function textsAt(root: unknown, path: FieldPath): Map<string, string> {
   const value = valueAt(root, path);
-  return new Map(isRecord(value) ? Object.keys(value).map((key) => [key, textAt(value, [key]) ?? '']) : []);
+  const texts = new Map<string, string>();
+  if (isRecord(value)) for (const key of Object.keys(value)) texts.set(key, textOf(value[key]) ?? '');
+  return texts;
 }

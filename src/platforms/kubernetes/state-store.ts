@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { ApiObject, Json } from '../../core/model/objects.ts';
 import { InputError } from '../../lib/diagnostic.ts';
 import type { StateStore } from '../../ports/platform.ts';
@@ -33,7 +33,7 @@ const KEY = /^\w[\w.-]{0,252}$/;
 const QUERY = { labelSelector: `${STORE_LABEL}=memory` };
 
 function shardOf(key: string): number {
-  return createHash('sha256').update(key).digest().readUInt8(0) % SHARDS;
+  return Number.parseInt(hash('sha256', key).slice(0, 2), 16) % SHARDS;
 }
 
 function checkFormat({ metadata }: Shard): void {

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { resolve } from 'node:path';
 import { type Manifest, namespaceOf } from '../../core/model/objects.ts';
 import { programSettingsOf, type RunAs } from '../../core/model/program-settings.ts';
@@ -55,7 +55,7 @@ export interface Invocation {
 export type Resolution = { fingerprint: string } & ({ program: Program } | { fault: string });
 
 export function digestOf(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 16);
+  return hash('sha256', JSON.stringify(value)).slice(0, 16);
 }
 
 export function resolveProgram(object: Manifest, store: ObjectStore, baseDir: string): Resolution {

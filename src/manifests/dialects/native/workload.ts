@@ -6,11 +6,10 @@ import { wholeIn } from '../../../lib/parsers.ts';
 import { type Intent, onlyDiagnostics, type ReplicaIntent, type ScalingIntent, targetFor } from '../../intent.ts';
 import { checkNamespaceSettings } from '../../settings/namespace.ts';
 import { readSettings } from '../../settings/read.ts';
-import { ANNOTATIONS_PATH, SETTING_NAMES, SETTING_PREFIX } from '../../settings/table.ts';
+import { ANNOTATIONS_PATH, SETTING_BY_KEY, SETTING_NAMES } from '../../settings/table.ts';
 import { TEMPLATE_PATH } from '../../shared/pods.ts';
 import { listAt, textAt, textsAt, valueAt } from '../../shared/values.ts';
 
-const KEYS = new Set(SETTING_NAMES.map((name) => SETTING_PREFIX + name));
 /** `allow-from` also speaks for a workload that is scaled only as another's dependency, and the last two for any process. */
 const USEFUL_WITHOUT_ENABLED = new Set(['enabled', 'allow-from', 'app-port', 'user']);
 const ONLY_SLEEP_AND_WAKE: ScalingIntent = { metrics: [], min: 0, wakeSize: 'last' };
@@ -76,7 +75,7 @@ function checkReplicas(diagnostics: ObjectDiagnostics): void {
 function warnOfMisplaced(diagnostics: ObjectDiagnostics, at: FieldPath, where: string, home: string): void {
   if (isGenerated(diagnostics.object)) return;
   for (const key of textsAt(diagnostics.object, at).keys()) {
-    if (KEYS.has(key)) diagnostics.warn([...at, key], `${key} has no effect ${where}`, `Move it to ${home}.`);
+    if (SETTING_BY_KEY.has(key)) diagnostics.warn([...at, key], `${key} has no effect ${where}`, `Move it to ${home}.`);
   }
 }
 

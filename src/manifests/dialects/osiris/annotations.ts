@@ -48,7 +48,7 @@ export class Annotations extends FieldReader {
     const written = textsAt(object, at);
     const under = (prefix: string): Field[] =>
       fieldsIn(written, at, (key) => withoutPrefix(prefix)(key)?.replace(NUMBERED, '$1'));
-    super(PREFIXES.flatMap(under), at, diagnostics);
+    super([...written.keys()].some((key) => key.startsWith('osiris.')) ? PREFIXES.flatMap(under) : [], at, diagnostics);
     this.object = object;
     this.#location = location;
   }

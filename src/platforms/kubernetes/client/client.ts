@@ -1,5 +1,6 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { finished } from 'node:stream/promises';
 import { urlToHttpOptions } from 'node:url';
 import type { ApiObject } from '../../../core/model/objects.ts';
 import { messageOf } from '../../../lib/diagnostic.ts';
@@ -52,6 +53,7 @@ export class KubeClient {
   readonly readOnly: boolean;
   readonly #access: ClusterAccess;
   readonly #url: URL;
+  readonly #address: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port' | 'auth'>;
   readonly #transport: typeof http | typeof https;
   readonly #agent: http.Agent;
   readonly #queue = new RequestQueue();
@@ -62,6 +64,8 @@ export class KubeClient {
     this.readOnly = options.readOnly ?? false;
     this.#access = access;
     this.#url = new URL(access.server);
+    const { protocol, hostname, port, auth } = urlToHttpOptions(this.#url);
+    this.#address = { protocol, hostname, port, auth };
     this.#transport = this.#url.protocol === 'https:' ? https : http;
     const { ca, serverName: servername, insecure } = access;
     // As in Go, the CA that is named is trusted even if it is not a root, which RKE2's may not be.
@@ -198,9 +202,9 @@ export class KubeClient {
     const writes = method !== 'GET' && method !== 'DELETE';
     const query = queryText({ fieldManager: writes ? FIELD_MANAGER : undefined, ...options.query });
     const request = this.#transport.request({
-      ...urlToHttpOptions(this.#url),
       path: `${this.#url.pathname.replace(/\/$/, '')}${path}${query}`,
       method,
+      ...this.#address,
       agent: this.#agent,
       cert,
       key,
@@ -243,7 +247,10 @@ function queryText(query: Query): string {
 
 async function textOf(response: IncomingMessage): Promise<string> {
   let text = '';
-  for await (const chunk of response.setEncoding('utf8')) text += chunk;
+  response.setEncoding('utf8').on('data', (chunk: string) => {
+    text += chunk;
+  });
+  await finished(response);
   return text;
 }
 

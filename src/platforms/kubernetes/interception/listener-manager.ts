@@ -35,6 +35,8 @@ const LINGER_MS = 30_000;
 const CONNTRACK_MS = 180_000;
 const RETRY_MS = 5000;
 const BATCH_MS = 10;
+/** A report lists every port, so with many of them reports are fewer, or a first start would cost their square. */
+const BATCH_MS_PER_PORT = 0.05;
 
 /** Listens on this gateway on each port that the slices assign, and tells the leader which those are. */
 export class ListenerManager {
@@ -116,7 +118,8 @@ export class ListenerManager {
 
   #report(): void {
     if (this.#stopped) return;
-    this.#cancelReport ??= this.#options.clock.after(BATCH_MS, () => {
+    const batchMs = Math.max(BATCH_MS, this.#ports.size * BATCH_MS_PER_PORT);
+    this.#cancelReport ??= this.#options.clock.after(batchMs, () => {
       this.#cancelReport = undefined;
       const all = [...this.#ports];
       const ports = (state: PortListener['state']): string =>

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Labels } from '../../../core/model/selector.ts';
 import {
   type Family,
@@ -69,7 +69,7 @@ export function sliceNameOf(service: string, { servicePort, family, to, port, pa
     to === 'pods' ? port : '',
     ...(part ? [part] : []),
   ].join(' ');
-  return `${service.slice(0, 47)}-lull-${createHash('sha256').update(identity).digest('hex').slice(0, 10)}`;
+  return `${service.slice(0, 47)}-lull-${hash('sha256', identity).slice(0, 10)}`;
 }
 
 /** The slices of a plan, each within the API's limit. Specs that would get one name are one list of addresses. */
