@@ -74,7 +74,7 @@ export class Controller {
     const queue = new WorkQueue(clock, () => this.#settle());
     const leadership = new Leadership(peers, clock);
     const loops = new Loops(translator.claims, queue);
-    const announcer = new Announcer({ platform, log, leadership, shadow });
+    const announcer = new Announcer({ clock, platform, log, leadership, shadow });
     const interceptions = new Interceptions(platform, (workloads, ownerUid) => {
       this.#staleDiagnostics.add(ownerUid);
       for (const key of workloads) loops.enqueue(key);

@@ -37,7 +37,7 @@ import { adminPeers } from './admin-peers.ts';
 import type { ControllerFlags } from './controller-command.ts';
 import { listening, stopRequested } from './lifecycle.ts';
 import { openMonitoring } from './monitoring.ts';
-import { limitGarbageWhenLarge } from './v8-flags.ts';
+import { tuneForWorkloads } from './v8-flags.ts';
 
 /** Runs Lull on Kubernetes until it is told to stop. Replicas stay as they are. */
 export async function serveCluster(options: ControllerFlags): Promise<void> {
@@ -186,7 +186,7 @@ async function serve(options: ControllerFlags, log: Log, onExit: (step: () => un
   onExit(() => admin?.close());
   adminPort = admin && Number(admin.address.split(':').at(-1));
 
-  await limitGarbageWhenLarge(controller);
+  await tuneForWorkloads(controller);
   await controller.start();
   if (admin) network.onCall(admin.dispatcher.answer);
   const api =

@@ -37,7 +37,7 @@ import type { LocalOptions } from './options.ts';
 import { mainAddress } from './own-addresses.ts';
 import { takeServiceManager } from './service-manager.ts';
 import { stopClientsOfBackends } from './stop-order.ts';
-import { limitGarbageWhenLarge } from './v8-flags.ts';
+import { tuneForWorkloads } from './v8-flags.ts';
 
 /** How long requests may take to finish after Ctrl-C. A second Ctrl-C ends them at once. */
 export const STOP_GRACE_MS = 10 * SECOND;
@@ -139,7 +139,7 @@ export async function serveLocally(plan: LocalPlan, onServing: (lull: LocalLull)
   let https: Https | undefined;
   try {
     platform.setManifests(plan.manifests);
-    await limitGarbageWhenLarge(controller);
+    await tuneForWorkloads(controller);
     await Promise.all([workers?.start(monitoring.onExchange), controller.start()]);
     const address = reachable({ host: mainAt.host, port: (await main.listen()).port });
     const tlsAt = { host: options.bind, port: options.tlsPort ?? 0 };

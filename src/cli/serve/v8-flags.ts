@@ -1,5 +1,6 @@
 import { createHook } from 'node:async_hooks';
 import type { Controller } from '../../controller/controller.ts';
+import type { Workload } from '../../core/model/workload.ts';
 
 // Each piece is here for a benchmark, which its comment names with what Lull takes without it, on Node 20.
 // The flags are set at run time because `lull` is started through a shebang, which cannot portably pass flags to Node.
@@ -7,6 +8,18 @@ import type { Controller } from '../../controller/controller.ts';
 const MANY_WORKLOADS = 2000;
 /** Traffic is busy once this many requests have ended within this time. */
 const BUSY = { requests: 4000, withinMs: 2000 };
+const TUNINGS: readonly { flag: string; isWanted(workload: Workload, count: number): boolean }[] = [
+  // `sleeping`: a large heap would grow to several times its live size, and keep that garbage for minutes. This costs
+  // some CPU. `--optimize-for-size` would save more, but compacts in pauses of 0.2 s, as `stall` shows.
+  { flag: '--heap-growing-percent=20', isWanted: (_, count) => count >= MANY_WORKLOADS },
+  // `wake`, 0.5 ms more: what wakes a workload runs too seldom to be compiled otherwise. It costs 3 MiB, which is worth
+  // it only where the app itself needs no time to start.
+  {
+    flag: '--always-sparkplug',
+    isWanted: (workload, count) =>
+      workload.runs === 'replicas' && workload.sleep === 'freeze' && count < MANY_WORKLOADS,
+  },
+];
 const keptTicks: object[] = [];
 
 /** Loads a command that serves, and sets V8 up for a long life with little memory. */
@@ -46,17 +59,16 @@ export function growYoungGenerationWhenBusy(): () => void {
   };
 }
 
-/**
- * `sleeping`: a large heap would grow to several times its live size, and keep that garbage for minutes. This costs some
- * CPU. `--optimize-for-size` would save more, but compacts in pauses of 0.2 s, as `stall` shows.
- */
-export async function limitGarbageWhenLarge(controller: Controller): Promise<void> {
+/** Changes flags when the workloads call for it. Call it before the controller starts. */
+export async function tuneForWorkloads(controller: Controller): Promise<void> {
   const { setFlagsFromString } = await import('node:v8');
-  const stop = controller.observe({
-    following() {
-      if (controller.workloadCount < MANY_WORKLOADS) return;
-      stop();
-      setFlagsFromString('--heap-growing-percent=20');
-    },
-  });
+  for (const { flag, isWanted } of TUNINGS) {
+    const stop = controller.observe({
+      following(workload) {
+        if (!isWanted(workload, controller.workloadCount)) return;
+        stop();
+        setFlagsFromString(flag);
+      },
+    });
+  }
 }

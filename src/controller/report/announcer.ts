@@ -2,7 +2,7 @@ import { describeFailure, isSameFailure, type WorkloadFailure } from '../../core
 import type { Diagnostic } from '../../core/model/objects.ts';
 import type { Workload, WorkloadKey } from '../../core/model/workload.ts';
 import { sentenceOf } from '../../lib/diagnostic.ts';
-import type { Cancel } from '../../ports/clock.ts';
+import type { Cancel, Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Platform } from '../../ports/platform.ts';
 import type { Leadership } from '../leadership.ts';
@@ -28,7 +28,11 @@ const EVENT_REASONS: Record<WorkloadFailure['what'], string> = {
   need: 'FailedNeed',
 };
 
+/** Long enough for a frozen app to answer, or for a program to be started. */
+const POSTPONED_MS = 5;
+
 interface AnnouncerDeps {
+  clock: Clock;
   platform: Platform;
   log: Log;
   leadership: Leadership;
@@ -42,6 +46,8 @@ export class Announcer {
   readonly #observers = new Set<ControllerObserver>();
   readonly #followed = new Set<WorkloadKey>();
   readonly #failures = new Map<WorkloadKey, WorkloadFailure>();
+  /** What is yet to be announced of each workload that `postpone` was called for. */
+  readonly #postponed = new Map<WorkloadKey, (() => void)[]>();
   #stopped = false;
 
   constructor(deps: AnnouncerDeps) {
@@ -55,10 +61,24 @@ export class Announcer {
 
   /** Writes that are still under way when the controller stops are not announced. */
   stop(): void {
+    for (const key of this.#postponed.keys()) this.#catchUp(key);
     this.#stopped = true;
   }
 
+  /** Keeps a workload's news back for a moment, so that a request that wakes it need not wait for logs and metrics. */
+  postpone(key: WorkloadKey): void {
+    if (this.#postponed.has(key)) return;
+    this.#postponed.set(key, []);
+    this.#deps.clock.after(POSTPONED_MS, () => this.#catchUp(key));
+  }
+
+  /** Runs `announce` now, unless the workload's news is postponed. */
+  inTurn(key: WorkloadKey, announce: () => void): void {
+    if (!this.#postponed.get(key)?.push(announce)) announce();
+  }
+
   changesOf(key: WorkloadKey): readonly ScaleEvent[] {
+    this.#catchUp(key);
     return this.#journal.of(key);
   }
 
@@ -72,10 +92,12 @@ export class Announcer {
   }
 
   reported(key: WorkloadKey): void {
+    if (this.#postponed.has(key)) return;
     for (const observer of this.#observers) observer.reported?.(key);
   }
 
   gone(key: WorkloadKey): void {
+    this.#catchUp(key);
     this.#followed.delete(key);
     this.#failures.delete(key);
     this.#journal.forget(key);
@@ -99,6 +121,7 @@ export class Announcer {
     const { platform, log, leadership, shadow } = this.#deps;
     const { key, name, owner } = workload;
     if (isSameFailure(this.#failures.get(key), failure) || !leadership.held) return;
+    this.#catchUp(key);
     if (failure) {
       const { what, reason, exitCode } = failure;
       const cause = describeFailure(failure);
@@ -120,6 +143,7 @@ export class Announcer {
   /** A change that someone else made. It gets no log line or Event from this Lull. */
   observedChange(workload: Workload, change: ScaleEvent): void {
     if (this.#stopped) return;
+    this.#catchUp(workload.key);
     if (this.#followed.has(workload.key)) this.#journal.add(workload.key, change);
     for (const observer of this.#observers) observer.changed?.(workload, change);
   }
@@ -135,5 +159,13 @@ export class Announcer {
     if (shadow) return;
     const event = from === 0 ? 'Woke' : to === 0 ? 'Slept' : 'Scaled';
     platform.objects.record(workload.owner, { type: 'Normal', reason: event, message: `${from} to ${to}: ${summary}` });
+  }
+
+  #catchUp(key: WorkloadKey): void {
+    const news = this.#postponed.get(key);
+    if (!news) return;
+    this.#postponed.delete(key);
+    for (const announce of news) announce();
+    this.reported(key);
   }
 }

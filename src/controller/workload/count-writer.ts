@@ -82,7 +82,10 @@ export class CountWriter {
 
   /** `cause` is called only after the write, so that building its text does not delay a waiting request. */
   raise(from: number, to: number, cause: () => Cause): void {
-    this.#write(this.#set.scale(to), () => this.#record(from, to, cause()));
+    const { announcer, traffic } = this.#deps;
+    const { key } = this.#owner.workload;
+    if (from === 0 && traffic.load(key).held > 0) announcer.postpone(key);
+    this.#write(this.#set.scale(to), () => this.#record(from, to, cause));
   }
 
   cancelScaleDown(): void {
@@ -142,7 +145,7 @@ export class CountWriter {
     const { drained, from } = scaleDown;
     if (!drained) return;
     this.#write(this.#set.scale(drained.count, drained.leaving, this.#owner.workload.owner), () => {
-      this.#record(from, drained.count, causeOf(scaleDown.decision));
+      this.#record(from, drained.count, () => causeOf(scaleDown.decision));
       if (this.#scaleDown !== scaleDown) return;
       scaleDown.written(drained);
       if (drained.count > scaleDown.to) return;
@@ -165,9 +168,11 @@ export class CountWriter {
       });
   }
 
-  #record(from: number, to: number, cause: Cause): void {
+  #record(from: number, to: number, cause: () => Cause): void {
+    const { announcer, clock } = this.#deps;
+    const [{ workload }, at] = [this.#owner, clock.wall()];
     this.#lastCount = to;
-    this.#deps.announcer.changed(this.#owner.workload, { at: this.#deps.clock.wall(), from, to, ...cause });
+    announcer.inTurn(workload.key, () => announcer.changed(workload, { at, from, to, ...cause() }));
   }
 }
 

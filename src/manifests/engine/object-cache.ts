@@ -46,6 +46,12 @@ export class ObjectCache {
     return this.#reindex(key, kind, () => setOrDelete(this.#objects, key, object));
   }
 
+  /** As `replace`, for a version that differs in nothing that an index goes by. */
+  replaceInPlace(key: string, kind: KindId, object: ApiObject): string[] {
+    this.#objects.set(key, object);
+    return [key, ...this.#allTopicsOf(key, kind)];
+  }
+
   aliasOf(key: string): ApiObject | undefined {
     return this.#aliases.get(key);
   }
@@ -56,13 +62,18 @@ export class ObjectCache {
   }
 
   #reindex(key: string, kind: KindId, change: () => void): string[] {
-    const indexes = this.#indexesByKind.get(kind) ?? [];
-    const before = indexes.flatMap((index) => this.#topicsOf(key, index));
+    const before = this.#allTopicsOf(key, kind);
     change();
-    const after = indexes.flatMap((index) => this.#topicsOf(key, index));
+    const after = this.#allTopicsOf(key, kind);
     for (const topic of before) this.#keysByTopic.delete(topic, key);
     for (const topic of after) this.#keysByTopic.add(topic, key);
     return [key, ...before, ...after];
+  }
+
+  #allTopicsOf(key: string, kind: KindId): string[] {
+    const topics: string[] = [];
+    for (const index of this.#indexesByKind.get(kind) ?? []) topics.push(...this.#topicsOf(key, index));
+    return topics;
   }
 
   #topicsOf(key: string, index: Index): string[] {

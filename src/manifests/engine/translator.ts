@@ -170,11 +170,11 @@ export class Translator {
   #replace(identity: ApiObject, object: ApiObject | undefined): string[] {
     const [key, kind] = [keyOf(identity), kindOf(identity)];
     const before = this.objects.get(key);
-    const topics = this.objects.replace(key, kind, object);
     if (before && object && isOnlyScaled(before, object)) {
       this.touch(countTopic(key));
-      return topics;
+      return this.objects.replaceInPlace(key, kind, object);
     }
+    const topics = this.objects.replace(key, kind, object);
     if (this.#handlers.has(kind)) this.#stale.add(key);
     if (!object) this.formsToStore.delete(key);
     for (const topic of topics) this.touch(topic);

@@ -73,12 +73,19 @@ export function resolveProgram(object: Manifest, store: ObjectStore, baseDir: st
   }
 }
 
+/** By pod template, as a request waits while a program is resolved. No value of a Secret is in them. */
+const parsedContainers = new WeakMap<Fields, ProcessContainer>();
+
+function parseContainer(containers: unknown): ProcessContainer {
+  const parsed = containerSchema.safeParse(Array.isArray(containers) ? containers[mainContainerIndex(containers)] : {});
+  if (parsed.success) return parsed.data;
+  throw new InputError(`The container's ${parsed.error.issues[0]?.path.join('.') || 'form'} is not valid`);
+}
+
 function programOf(object: Manifest, template: Fields, store: ObjectStore, baseDir: string): Program {
   const { containers, resources, securityContext } = fieldsOf(template.spec);
-  const parsed = containerSchema.safeParse(Array.isArray(containers) ? containers[mainContainerIndex(containers)] : {});
-  if (!parsed.success)
-    throw new InputError(`The container's ${parsed.error.issues[0]?.path.join('.') || 'form'} is not valid`);
-  const container = parsed.data;
+  const container = parsedContainers.get(template) ?? parseContainer(containers);
+  parsedContainers.set(template, container);
   if (!container.command[0]) throw new InputError('The container has no command');
   const namespace = namespaceOf(object);
   const variables = variablesOf(container, namespace, store);
@@ -92,7 +99,7 @@ function programOf(object: Manifest, template: Fields, store: ObjectStore, baseD
     namespace,
     metadata: fieldsOf(template.metadata),
     container,
-    resources: resourcesSchema.safeParse(resources).data,
+    resources: resources === undefined ? undefined : resourcesSchema.safeParse(resources).data,
     variables,
     cwd: resolve(baseDir, container.workingDir ?? '.'),
     graceMs: gracePeriodMs(object),
