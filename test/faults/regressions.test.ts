@@ -15,6 +15,7 @@ import { HOUR, MINUTE } from '../../src/lib/duration.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 import { deployment, rigOf, scaledObject, WEB } from '../controller/rig.ts';
 import { KEY, Mesh } from '../ha/mesh.ts';
+import { condition, ksvc } from '../knative/rig.ts';
 
 const answering = (sample) => ({ open: () => ({ read: async () => sample, close() {} }) });
 
@@ -295,5 +296,50 @@ describe('a limit', () => {
     mesh.elect('a');
     await mesh.clock.advance(5000);
     expect([mesh.peak, ...outcomes.map(({ state }) => state)]).toEqual([1, ...Array(4).fill('answered')]);
+  });
+});
+
+describe('a monitor at a gateway that has yet to hear of the sleep', () => {
+  function monitored() {
+    const traffic = new HeldTraffic(new VirtualClock());
+    const onRequest = vi.fn();
+    traffic.onRequest(onRequest);
+    traffic.configure(KEY, { ...DEFAULT_QUEUE, name: 'web', historyMs: 0 });
+    traffic.setReplicas(KEY, [{ id: 'gone', state: 'ready', ports: {} }]);
+    const refuse = vi.fn();
+    traffic.admit(KEY, { send() {}, refuse, cut() {} }, 'monitor').retry();
+    return { traffic, onRequest, refuse };
+  }
+
+  it('is no load while it waits, and is answered as for a sleeping workload', () => {
+    const { traffic, onRequest, refuse } = monitored();
+    expect(traffic.load(KEY)).toMatchObject({ inFlight: 0, held: 0 });
+    expect(refuse).not.toHaveBeenCalled();
+    traffic.setReplicas(KEY, []);
+    expect(refuse.mock.calls).toMatchObject([[{ cause: 'not-ready' }]]);
+    expect(onRequest).not.toHaveBeenCalled();
+  });
+
+  it('does not hide a request that waits behind it', () => {
+    const { traffic, onRequest } = monitored();
+    traffic.admit(KEY, { send() {}, refuse() {}, cut() {} }, 'uncounted');
+    expect(traffic.load(KEY)).toMatchObject({ inFlight: 1, held: 1 });
+    expect(onRequest).toHaveBeenCalledOnce();
+  });
+});
+
+describe('a revision that goes to sleep before its readiness could be stored', () => {
+  it('still becomes ready', async () => {
+    const rig = await rigOf([]);
+    rig.beforeWrite.mockImplementation((verb, _key, value) => {
+      if (verb === 'remember' && value?.provenAt !== undefined) throw new Error('injected');
+    });
+    rig.cluster.apply(ksvc({ scale: { window: '6s' } }));
+    await rig.clock.advance(2 * MINUTE);
+    const service = () => condition(rig.cluster.get('serving.knative.dev/Service', 'default', 'hello'));
+    expect([rig.count('hello-00001-deployment'), service().status]).toEqual([0, 'Unknown']);
+    rig.beforeWrite.mockReset();
+    await rig.clock.advance(5 * MINUTE);
+    expect(service().status).toBe('True');
   });
 });

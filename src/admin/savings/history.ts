@@ -1,5 +1,6 @@
 import type { Controller } from '../../controller/controller.ts';
 import type { ScaleEvent } from '../../controller/report/journal.ts';
+import { isRecord } from '../../core/model/objects.ts';
 import type { Workload, WorkloadKey } from '../../core/model/workload.ts';
 import { backoffMs } from '../../lib/backoff.ts';
 import { InputError, messageOf } from '../../lib/diagnostic.ts';
@@ -178,8 +179,10 @@ export class History {
     if (!report?.found) return segment.endLevel(key, this.#now());
     const { workload, replicas } = report;
     const object = workload.runs === 'jobs' ? workload.template : controller.object(key);
-    const requests = (object && this.#requests.get(object)) ?? resourceRequests(object);
-    if (object) this.#requests.set(object, requests);
+    // The object is replaced at each change of its count, and its pod template is not.
+    const template = isRecord(object?.spec) && isRecord(object.spec.template) ? object.spec.template : object;
+    const requests = (template && this.#requests.get(template)) ?? resourceRequests(object);
+    if (template) this.#requests.set(template, requests);
     const used = usedReplicas(report);
     const frozen = replicas.filter(({ state }) => state === 'frozen').length;
     const level = { used, frozen, baseline: baselineReplicas(report) ?? used, ...requests };

@@ -179,6 +179,7 @@ function digestOf(report: WorkloadReport): string {
   const failuresThatCount = ((workload.runs === 'replicas' && workload.policy.fallback?.afterFailures) || 0) + 1;
   return JSON.stringify([
     report.found,
+    report.initialReached,
     report.desired,
     report.replicas.map(({ state, imageDigests, runningSince }) => [state, imageDigests, runningSince]),
     report.jobs.map(({ phase }) => phase),

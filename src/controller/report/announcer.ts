@@ -65,7 +65,7 @@ export class Announcer {
     this.#stopped = true;
   }
 
-  /** Keeps a workload's news back for a moment, so that a request that wakes it need not wait for logs and metrics. */
+  /** Keeps a workload's changes back for a moment, so that a request that wakes it need not wait for the log. */
   postpone(key: WorkloadKey): void {
     if (this.#postponed.has(key)) return;
     this.#postponed.set(key, []);
@@ -92,7 +92,6 @@ export class Announcer {
   }
 
   reported(key: WorkloadKey): void {
-    if (this.#postponed.has(key)) return;
     for (const observer of this.#observers) observer.reported?.(key);
   }
 
@@ -166,6 +165,5 @@ export class Announcer {
     if (!news) return;
     this.#postponed.delete(key);
     for (const announce of news) announce();
-    this.reported(key);
   }
 }

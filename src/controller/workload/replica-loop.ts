@@ -178,6 +178,7 @@ export class ReplicaLoop implements Loop, RoleHost, HealthHost, CountWriterOwner
       failure: this.failure ?? triggerFailure(readings),
       fault: this.#fault?.detail,
       originalReplicas: this.#keeper?.value.originalReplicas,
+      initialReached: this.#keeper?.value.initialReached,
       declaredReplicas: state?.declared,
       lastActiveAt: this.#keeper && lastCheckpointOf(this.#keeper.value),
       comparison: state && this.#role?.comparison?.(state.desired),

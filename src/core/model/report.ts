@@ -80,6 +80,8 @@ export interface WorkloadReport {
   fault?: string;
   /** The count when Lull first saw the target. */
   originalReplicas?: number;
+  /** As many replicas as its first start asks for have once been ready together. */
+  initialReached?: boolean | undefined;
   /** The count in its manifest, on a platform that starts every workload at 0. */
   declaredReplicas?: number | undefined;
   /** Wall-clock time, as coarse as it is stored. */

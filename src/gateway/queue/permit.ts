@@ -53,7 +53,7 @@ export interface HeldRequest {
 /**
  * `uncounted`: it is load only if it has to wait, and leaves no trace once it ends.
  * `probe`: it is never load, and is refused as `not-ready` in place of waiting.
- * `monitor`: as `probe` while the workload sleeps or starts, and else as `uncounted`.
+ * `monitor`: as `probe` while the workload sleeps or starts, and else it may wait for a place, but is never load.
  */
 export type Counting = 'counted' | 'uncounted' | 'probe' | 'monitor';
 

@@ -99,6 +99,8 @@ export class WorkloadQueue {
   #onEmpty: (() => void) | undefined;
   /** Uncounted requests that had to wait, and so are load. */
   #waking = 0;
+  /** Monitors that wait for a place. They are no load, or one could wake a workload that has just gone to sleep. */
+  #heldMonitors = 0;
   #wake: Wake | undefined;
   /** Until when a browser on the waiting page is expected back. */
   #reloadDueBy: number | undefined;
@@ -131,7 +133,7 @@ export class WorkloadQueue {
   load(): Load {
     const load = this.meter.read(this.now());
     load.inFlight = this.inFlight;
-    load.held = this.held;
+    load.held = this.held - this.#heldMonitors;
     return load;
   }
 
@@ -175,6 +177,7 @@ export class WorkloadQueue {
     const stop = balancer.drain(replicas, onDrained);
     const cancelCheck = this.#deps.clock.after(0, () => {
       for (const id of replicas) this.cut(id, true);
+      this.#pump();
       balancer.reportDrained();
     });
     return () => {
@@ -293,7 +296,8 @@ export class WorkloadQueue {
   }
 
   #hold(entry: QueueEntry, resumed: boolean): void {
-    const first = !this.#waiting;
+    const isMonitor = entry.counting === 'monitor';
+    const first = !isMonitor && this.held === this.#heldMonitors;
     if (!this.ready) {
       const now = this.now();
       if (!this.#wake || (first && this.#wake.isAbandoned(now))) this.#wake = new Wake(now);
@@ -303,7 +307,8 @@ export class WorkloadQueue {
     this.#waiting.add(entry);
     this.#deps.room.add(entry);
     entry.state = 'held';
-    if (entry.counting !== 'counted' && !entry.wakes) {
+    if (isMonitor) this.#heldMonitors++;
+    else if (entry.counting !== 'counted' && !entry.wakes) {
       entry.wakes = true;
       this.#waking++;
     }
@@ -350,6 +355,7 @@ export class WorkloadQueue {
 
   #unqueue(entry: QueueEntry, now: number): void {
     this.#waiting?.remove(entry);
+    if (entry.counting === 'monitor') this.#heldMonitors--;
     if (this.held === 0) this.#waiting = undefined;
     this.#deps.room.remove(entry);
     entry.waitEndedAt = now;
@@ -382,9 +388,17 @@ export class WorkloadQueue {
     if (!this.#waiting || this.#pumping) return;
     this.#pumping = true;
     try {
+      if (this.#heldMonitors > 0 && !this.ready) this.#refuseMonitors();
       while (this.#waiting && this.#advance(this.#waiting));
     } finally {
       this.#pumping = false;
+    }
+  }
+
+  #refuseMonitors(): void {
+    for (const entry of this.heldEntries()) {
+      const rejection = entry.state === 'held' && entry.counting === 'monitor' && this.#reasonNotToWait(entry);
+      if (rejection) this.#refuse(entry, rejection);
     }
   }
 

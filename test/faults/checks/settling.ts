@@ -70,17 +70,10 @@ function whatIsUnsettled(world: World): string | undefined {
       if (count < least || count > most) return `${key} has ${count} replicas, and should have ${least} to ${most}`;
       if (api.replicas(key).length !== count) return `${key} has replicas that should have stopped`;
       const counting = lulls.find(({ alive, peers }) => alive && peers.load(key).inFlight !== 0);
-      if (counting && !monitorWaits(world, app)) return `${counting.id} still counts requests for ${key}`;
+      if (counting) return `${counting.id} still counts requests for ${key}`;
     }
   }
   return undefined;
-}
-
-/** Open tabs have every place under its limit. A monitor then waits as a user would, and is load while it does. */
-function monitorWaits({ calls }: World, { name, limit = Infinity }: App): boolean {
-  const own = calls.all.filter(({ app }) => app.name === name);
-  const tabs = own.filter(({ outcome, spokeAt }) => !outcome && spokeAt !== undefined);
-  return tabs.length >= limit && own.some(({ monitor }) => monitor);
 }
 
 function routesLatest({ intent }: World, app: App): boolean {
@@ -104,7 +97,6 @@ function steadyRange(world: World, key: string): [number, number] {
   // As under Osiris, a workload that someone has made larger than its waking size does not sleep.
   if (app.form === 'osiris' && cluster.desired(key) > 1) return [2, max];
   if (waitsInVain(world, app) && wanted > 0) return [0, max];
-  if (monitorWaits(world, app)) return [wanted, max];
   if (unsized && (wanted > 0 || isNeeded)) return [floor, max];
   if (isNeeded) return [floor, floor];
   return [wanted, app.retained ? Math.max(wanted, 1) : wanted];

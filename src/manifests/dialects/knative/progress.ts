@@ -61,7 +61,8 @@ export function withProgress(
   if (stored.provenAt !== undefined || workload.runs !== 'replicas') return { stored };
   const capped = decision?.reason === 'schedule' && 'replicas' in decision && decision.replicas > 0;
   const needed = Math.min(neededToProve(workload.policy), capped ? decision.replicas : Infinity);
-  if (ready >= needed)
+  // It may have gone to sleep before its readiness could be stored, and no first start would wake it again.
+  if (ready >= needed || report.initialReached)
     return { stored: { ...stored, provenAt: needed, expired: undefined, startedAt: undefined, mostReady: undefined } };
   if (stored.expired) return { stored };
   if (!report.admission.open) return { stored: { ...stored, startedAt: 'off' } };
