@@ -6,7 +6,7 @@ import { ClusterPeers } from '../../../src/ha/cluster-peers.ts';
 import { DIALECTS } from '../../../src/manifests/index.ts';
 import type { Clock } from '../../../src/ports/clock.ts';
 import type { Log, LogFields } from '../../../src/ports/log.ts';
-import { SIMULATED_SEALER, simulatedEnvironment } from '../../../src/simulator/simulated-lull.ts';
+import { simulatedEnvironment } from '../../../src/simulator/simulated-lull.ts';
 import { LeaseView } from './leases.ts';
 import { FaultyNetwork } from './network.ts';
 import { FaultyPlatform } from './platform.ts';
@@ -14,6 +14,9 @@ import { FaultySources } from './sources.ts';
 import type { SimulatedRequest } from './visit.ts';
 import type { World } from './world.ts';
 import { INJECTED } from './writes.ts';
+
+/** Leaves the stored forms readable in a story, and spares a run a twentieth of its time. */
+const UNSEALED = { seal: (text: string) => text, open: (sealed: string) => sealed };
 
 /** The real controller, hold queue and peer protocol, wired as `lull controller` wires them, for one life. */
 export class Lull {
@@ -58,7 +61,7 @@ export class Lull {
     this.peers = new ClusterPeers({ membership, network, traffic, clock, relayPort: 2 });
     this.controller = new Controller({
       ...{ platform, traffic, routes, clock, peers: this.peers, triggers: this.sources, log: this.#log() },
-      sealer: SIMULATED_SEALER,
+      sealer: UNSEALED,
       dialects: DIALECTS,
       environment: simulatedEnvironment(),
     });

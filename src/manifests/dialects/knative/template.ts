@@ -143,12 +143,14 @@ function amountOf(written: unknown): unknown {
   }
 }
 
-const specs = new WeakMap<ApiObject, RevisionSpec | undefined>();
+/** By `spec`, which stays the same object through changes of status. */
+const specs = new WeakMap<object, RevisionSpec | undefined>();
 
 /** `undefined` if it cannot be read, which its translation reports. */
 export function specOf(revision: ApiObject): RevisionSpec | undefined {
-  if (!specs.has(revision)) specs.set(revision, parseValue(revisionSpecSchema, revision.spec).value);
-  return specs.get(revision);
+  const key = isRecord(revision.spec) ? revision.spec : revision;
+  if (!specs.has(key)) specs.set(key, parseValue(revisionSpecSchema, revision.spec).value);
+  return specs.get(key);
 }
 
 export function templateOfRevision(revision: ApiObject): Template | undefined {
