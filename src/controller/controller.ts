@@ -74,7 +74,8 @@ export class Controller {
     const queue = new WorkQueue(clock, () => this.#settle());
     const leadership = new Leadership(peers, clock);
     const loops = new Loops(translator.claims, queue);
-    const announcer = new Announcer({ clock, platform, log, leadership, shadow });
+    const stands = (diagnostic: Diagnostic): boolean => this.#diagnostics.has(diagnostic);
+    const announcer = new Announcer({ clock, platform, log, leadership, shadow, stands });
     const interceptions = new Interceptions(platform, (workloads, ownerUid) => {
       this.#staleDiagnostics.add(ownerUid);
       for (const key of workloads) loops.enqueue(key);

@@ -1,3 +1,4 @@
+import type { ObjectEvent } from '../../core/model/dialect.ts';
 import { describeFailure, isSameFailure, type WorkloadFailure } from '../../core/model/health.ts';
 import type { Diagnostic } from '../../core/model/objects.ts';
 import type { Workload, WorkloadKey } from '../../core/model/workload.ts';
@@ -7,6 +8,7 @@ import type { Log } from '../../ports/log.ts';
 import type { Platform } from '../../ports/platform.ts';
 import type { Leadership } from '../leadership.ts';
 import { Journal, type ScaleEvent } from './journal.ts';
+import { PacedEvents } from './paced-events.ts';
 
 export interface ControllerObserver {
   /** A workload has appeared, or its settings have changed. */
@@ -37,6 +39,8 @@ interface AnnouncerDeps {
   log: Log;
   leadership: Leadership;
   shadow: boolean;
+  /** Whether the object still has this diagnostic. */
+  stands(diagnostic: Diagnostic): boolean;
 }
 
 /** Publishes changes of count, failures and diagnostics: to observers, in the journal and the log, and as Events. */
@@ -48,10 +52,14 @@ export class Announcer {
   readonly #failures = new Map<WorkloadKey, WorkloadFailure>();
   /** What is yet to be announced of each workload that `postpone` was called for. */
   readonly #postponed = new Map<WorkloadKey, (() => void)[]>();
+  readonly #diagnosticEvents: PacedEvents;
+  readonly #healthEvents: PacedEvents;
   #stopped = false;
 
   constructor(deps: AnnouncerDeps) {
     this.#deps = deps;
+    this.#diagnosticEvents = new PacedEvents(deps.clock);
+    this.#healthEvents = new PacedEvents(deps.clock);
   }
 
   observe(observer: ControllerObserver): Cancel {
@@ -62,6 +70,8 @@ export class Announcer {
   /** Writes that are still under way when the controller stops are not announced. */
   stop(): void {
     for (const key of this.#postponed.keys()) this.#catchUp(key);
+    this.#diagnosticEvents.stop();
+    this.#healthEvents.stop();
     this.#stopped = true;
   }
 
@@ -109,10 +119,14 @@ export class Announcer {
   }
 
   recordEvent(diagnostic: Diagnostic): void {
-    const { platform, leadership, shadow } = this.#deps;
+    const { platform, leadership, shadow, stands } = this.#deps;
     if (!leadership.held || shadow) return;
     const reason = diagnostic.severity === 'error' ? 'InvalidSetting' : 'DoubtfulSetting';
-    platform.objects.record(diagnostic.object, { type: 'Warning', reason, message: sentenceOf(diagnostic) });
+    const message = sentenceOf(diagnostic);
+    this.#diagnosticEvents.add(`${diagnostic.object.uid} ${diagnostic.path.join()} ${message}`, () => {
+      if (leadership.held && stands(diagnostic))
+        platform.objects.record(diagnostic.object, { type: 'Warning', reason, message });
+    });
   }
 
   /** Announces a failure when it begins, changes or ends. Only the leader does, so a new leader announces it again. */
@@ -121,21 +135,22 @@ export class Announcer {
     const { key, name, owner } = workload;
     if (isSameFailure(this.#failures.get(key), failure) || !leadership.held) return;
     this.#catchUp(key);
+    const record = (event: ObjectEvent): void => {
+      if (shadow) return;
+      this.#healthEvents.add(key, () => {
+        if (leadership.held && this.#followed.has(key)) platform.objects.record(owner, event);
+      });
+    };
     if (failure) {
       const { what, reason, exitCode } = failure;
       const cause = describeFailure(failure);
       this.#failures.set(key, failure);
       log.warn('a workload is failing', { workload: name, what, reason, exitCode, cause });
-      if (!shadow) platform.objects.record(owner, { type: 'Warning', reason: EVENT_REASONS[what], message: cause });
+      record({ type: 'Warning', reason: EVENT_REASONS[what], message: cause });
     } else {
       this.#failures.delete(key);
       log.info('a workload is no longer failing', { workload: name });
-      if (!shadow)
-        platform.objects.record(owner, {
-          type: 'Normal',
-          reason: 'FailureCleared',
-          message: 'It is no longer failing',
-        });
+      record({ type: 'Normal', reason: 'FailureCleared', message: 'It is no longer failing' });
     }
   }
 

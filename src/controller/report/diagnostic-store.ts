@@ -27,6 +27,10 @@ export class DiagnosticStore {
     return this.#diagnostics.get(uid) ?? [];
   }
 
+  has(diagnostic: Diagnostic): boolean {
+    return this.of(diagnostic.object.uid).some((each) => identityOf(each) === identityOf(diagnostic));
+  }
+
   all(): Diagnostic[] {
     return [...this.#diagnostics.values()].flat();
   }
