@@ -104,6 +104,8 @@ export async function rigOf(manifests, { triggers = undefined, shadow = false, a
     },
     events: (type) =>
       writes.filter(([verb, , event]) => verb === 'record' && event.type === type).map((each) => each[2]),
+    /** Puts a version of an object in the controller's cache alone. */
+    show: (object) => state.listener.objectChanged(object),
     setStale(why) {
       state.stale = why;
       state.listener.stalenessChanged();

@@ -343,3 +343,27 @@ describe('a revision that goes to sleep before its readiness could be stored', (
     expect(service().status).toBe('True');
   });
 });
+
+describe('a stale cache', () => {
+  it('is no ground for saying that a start has hung', async () => {
+    const rig = await rigOf([deployment('web', { 'wake-timeout': '1s' })]);
+    rig.cluster.scale(WEB, 1);
+    await rig.clock.advance(500);
+    rig.setStale('no news');
+    await rig.clock.advance(1000);
+    expect(rig.controller.report(WEB)).toMatchObject({ desired: 1, ready: 0, failure: undefined });
+  });
+
+  it('of a Knative Service makes no revision of its earlier template', async () => {
+    const rig = await rigOf([ksvc()]);
+    await rig.clock.advance(5000);
+    const get = (kind) => rig.cluster.get(`serving.knative.dev/${kind}`, 'default', 'hello');
+    const earlier = get('Service');
+    rig.cluster.apply(ksvc({ image: 'example.com/app:2' }));
+    await rig.clock.advance(5000);
+    rig.show(earlier);
+    await rig.clock.advance(5000);
+    expect(get('Configuration').spec.template.spec.containers[0].image).toBe('example.com/app:2');
+    expect(rig.cluster.list('serving.knative.dev/Revision')).toHaveLength(2);
+  });
+});

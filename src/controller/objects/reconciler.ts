@@ -160,6 +160,8 @@ export class Reconciler implements QueueItem {
     const { objects, stateStore } = this.#host.deps.platform;
     const present = (key: string): ApiObject | undefined => this.#host.deps.translator.objects.get(key);
     const { uid } = object.metadata;
+    // It changes nothing, and like any write of status it fails unless the object is as it was read.
+    if (outcome.needsLatest) yield objects.setStatus(object, (object.status ?? {}) as Json);
     if (outcome.state !== undefined && !deepEqual(outcome.state, stateStore.get(objectStateKey(uid)))) {
       yield stateStore.set(objectStateKey(uid), outcome.state).then(() => this.#host.stateWritten(uid));
     }

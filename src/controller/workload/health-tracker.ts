@@ -130,10 +130,12 @@ export class HealthTracker {
 
   /** A replica that runs and never becomes ready gives the platform nothing to report. Returns when that counts. */
   #watchStart(ready: boolean, desired: number, now: number): number {
-    const { set, workload } = this.#host;
+    const { deps, set, workload } = this.#host;
     const since = this.#startingSince ?? now;
-    this.#startingSince = desired > 0 && !ready ? since : undefined;
-    if (ready || (this.failure && this.failure.reason !== 'NotReady')) return Infinity;
+    // A stale cache shows neither a replica that has become ready, nor that none is wanted any more.
+    const isStale = deps.platform.staleness() !== undefined;
+    this.#startingSince = desired > 0 && !ready && !isStale ? since : undefined;
+    if (ready || isStale || (this.failure && this.failure.reason !== 'NotReady')) return Infinity;
     const limitMs = desired > 0 ? workload.queue.waitMs : Math.min(workload.queue.waitMs, LEAST_FAILED_START_MS);
     if (now === since || now - since < limitMs) return desired > 0 ? since + limitMs : Infinity;
     const waited = formatDuration(desired > 0 ? limitMs : Math.floor((now - since) / SECOND) * SECOND);

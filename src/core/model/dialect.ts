@@ -121,6 +121,8 @@ export interface ReconcileResult {
   imageQuery?: ImageQuery | undefined;
   /** History to keep for this object until it is deleted. Absent leaves it as it is. */
   state?: Json;
+  /** If the cache of this object lags, the writes would undo those made for a later version. So that is ruled out first. */
+  needsLatest?: boolean;
   /** Objects to create, or to bring to these fields. Give them an owner reference, so that they go with their owner. */
   apply?: readonly Manifest[];
   /** JSON merge patches of objects that are someone else's. Give one only while it would change something. */

@@ -100,10 +100,13 @@ export function reconcileService(service: ApiObject, lookup: LifeCycleLookup): R
     ...from(configuration, ['latestCreatedRevisionName', 'latestReadyRevisionName']),
     ...from(route, ['url', 'address', 'traffic']),
   };
+  // The Route first: an update that pins traffic and changes the template must not route the new revision at all.
+  const patch = [...route.patch, ...configuration.patch];
   return {
+    // An earlier template would become a new revision.
+    needsLatest: patch.some(({ merge }) => valueAt(merge, ['spec']) !== undefined),
     apply: [...configuration.apply, ...route.apply],
-    // The Route first: an update that pins traffic and changes the template must not route the new revision at all.
-    patch: [...route.patch, ...configuration.patch],
+    patch,
     status: statusOf(service, lookup.now, { conditions, fields }),
     ifRefused(cause) {
       // The first write that is still to do is the one that was refused.
