@@ -1,6 +1,7 @@
 // Faults that came to light through the fault simulation, each in its smallest form.
 import { describe, expect, it, vi } from 'vitest';
 import { LOOK_AT_WALL_MS } from '../../src/controller/workload/clock-jump-detector.ts';
+import { HealthTracker } from '../../src/controller/workload/health-tracker.ts';
 import { decide } from '../../src/core/decide/decide.ts';
 import { trafficValue } from '../../src/core/decide/metrics/traffic.ts';
 import { restoreState } from '../../src/core/decide/state.ts';
@@ -365,5 +366,19 @@ describe('a stale cache', () => {
     await rig.clock.advance(5000);
     expect(get('Configuration').spec.template.spec.containers[0].image).toBe('example.com/app:2');
     expect(rig.cluster.list('serving.knative.dev/Revision')).toHaveLength(2);
+  });
+});
+
+describe('a Lull that was cut off while its replicas were ready', () => {
+  it('shows the failure that the leader has stored since', () => {
+    const clock = new VirtualClock();
+    const peers = { load: () => ({ inFlight: 0 }) };
+    const deps = { clock, peers, platform: { staleness() {} }, translator: { objects: new Map() } };
+    const tracker = new HealthTracker({ deps, workload: { key: WEB, queue: DEFAULT_QUEUE }, set: {} });
+    tracker.observe({ desired: 1, replicas: [{ id: 'web-1', state: 'ready' }] });
+    clock.now = () => HOUR;
+    tracker.restore({ what: 'start', reason: 'NotReady', message: 'No replica became ready', since: 1 });
+    tracker.observe({ desired: 0, replicas: [] });
+    expect(tracker.failure?.reason).toBe('NotReady');
   });
 });

@@ -59,10 +59,13 @@ export class HealthTracker {
   /** Goes on from what the leader has stored. */
   restore(stored: Json | undefined): void {
     const restored = restoreFailure(stored, this.#host.deps.sealer);
+    const isNew = restored && !isSameFailure(this.failure, restored.failure);
+    // What this Lull saw before a failure, perhaps long before if it was cut off, is no sign that the failure is over.
+    if (isNew) this.#readySince = undefined;
+    if (isNew || !restored) this.#serial = undefined;
     this.failure = restored?.failure;
     this.#template = restored?.template;
     this.stored = restored && stored;
-    if (!restored) this.#serial = undefined;
   }
 
   /** Returns when to observe again; monotonic. */
