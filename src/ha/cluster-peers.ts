@@ -110,16 +110,10 @@ export class ClusterPeers implements Peers {
   }
 
   drain(key: WorkloadKey, replicas: readonly string[], onDrained: () => void): Cancel {
-    let waiting = this.#leading ? 2 : 1;
-    const oneDone = (): void => {
-      if (--waiting === 0) onDrained();
-    };
-    const releaseOthers = this.#leading?.aggregator.drain(key, replicas, oneDone);
-    const releaseOwn = this.#options.traffic.drain(key, replicas, oneDone);
-    return () => {
-      releaseOwn();
-      releaseOthers?.();
-    };
+    const { traffic } = this.#options;
+    return this.#leading
+      ? this.#leading.aggregator.drain(traffic, key, replicas, onDrained)
+      : traffic.drain(key, replicas, onDrained);
   }
 
   stop(): void {

@@ -1,7 +1,7 @@
 import type { WorkloadKey } from '../core/model/workload.ts';
 import type { Cancel, Clock } from '../ports/clock.ts';
 import type { Membership } from '../ports/membership.ts';
-import type { WaitTotals } from '../ports/traffic.ts';
+import type { Traffic, WaitTotals } from '../ports/traffic.ts';
 import { type PeerMessage, REPORT_EVERY_MS, SILENT_GATEWAY_MS, type ToGateway } from './messages.ts';
 import type { LinkListener, PeerLink } from './network.ts';
 import { type RemoteLoad, RemoteLoads } from './remote-loads.ts';
@@ -26,6 +26,8 @@ interface Drain {
   order: ToGateway & { type: 'drain' };
   /** The links on which it has been confirmed. A new link must confirm it again. */
   confirmed: WeakSet<PeerLink>;
+  /** The leader's own gateway has drained. The others are judged only from then on, as one may join meanwhile. */
+  drainedHere: boolean;
   onDrained: (() => void) | undefined;
 }
 
@@ -88,14 +90,19 @@ export class LoadAggregator {
     for (const { link } of this.#remotes.values()) link?.send(message);
   }
 
-  /** May call back before it returns. */
-  drain(key: WorkloadKey, replicas: readonly string[], onDrained: () => void): Cancel {
+  /** Drains the replicas at every gateway, the leader's `own` among them. May call back before it returns. */
+  drain(own: Pick<Traffic, 'drain'>, key: WorkloadKey, replicas: readonly string[], onDrained: () => void): Cancel {
     const id = ++this.#lastDrain;
     const order = { type: 'drain', id, key, replicas } as const;
-    this.#drains.set(id, { order, confirmed: new WeakSet(), onDrained });
+    const drain = { order, confirmed: new WeakSet<PeerLink>(), drainedHere: false, onDrained };
+    this.#drains.set(id, drain);
     this.broadcast(order);
-    this.#finishDrains([id]);
+    const releaseOwn = own.drain(key, replicas, () => {
+      drain.drainedHere = true;
+      this.#finishDrains([id]);
+    });
     return () => {
+      releaseOwn();
       if (this.#drains.delete(id)) this.broadcast({ type: 'release', id });
     };
   }
@@ -185,7 +192,7 @@ export class LoadAggregator {
     for (const id of [...ids]) {
       const drain = this.#drains.get(id);
       const onDrained = drain?.onDrained;
-      if (!onDrained || this.unheard() !== undefined) continue;
+      if (!onDrained || !drain.drainedHere || this.unheard() !== undefined) continue;
       if (!this.heard().every(({ link }) => link && drain.confirmed.has(link))) continue;
       drain.onDrained = undefined;
       onDrained();

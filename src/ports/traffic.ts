@@ -53,7 +53,10 @@ export interface Traffic extends LoadSource {
   setRemoteSlots(key: WorkloadKey, taken: Readonly<Record<string, number>> | 'all'): void;
   /** Hands back the requests that are held now, to be relayed to the gateway that owns the workload. */
   moveHeld(key: WorkloadKey): void;
-  /** The workloads that have a request in flight, or had one at or after this monotonic time. */
+  /**
+   * The workloads that have a request in flight, or had one at or after this monotonic time. Under a `limit`, so does
+   * one with a silent connection or a monitor, which is no load and yet takes a slot.
+   */
   activeSince(mono: number): Iterable<WorkloadKey>;
 }
 

@@ -382,3 +382,55 @@ describe('a Lull that was cut off while its replicas were ready', () => {
     expect(tracker.failure?.reason).toBe('NotReady');
   });
 });
+
+describe('a drain', () => {
+  it('waits for a gateway that comes back with a request while the leader drains its own', async () => {
+    const mesh = new Mesh();
+    const leader = mesh.join('a');
+    mesh.elect('a');
+    mesh.request('a', 3000);
+    const onDrained = vi.fn();
+    leader.peers.drain(KEY, ['r1', 'r2'], onDrained);
+    mesh.join('b');
+    const late = mesh.request('b', 6000);
+    await mesh.clock.advance(5000);
+    expect([late.state, onDrained.mock.calls.length]).toEqual(['open', 0]);
+    await mesh.clock.advance(2000);
+    expect([late.state, onDrained.mock.calls.length]).toEqual(['answered', 1]);
+  });
+
+  it('outlasts its workload while its write is under way', async () => {
+    const rig = await rigOf([deployment('web', { idle: '5s' }, 1)]);
+    rig.beforeWrite.mockImplementation((verb) => (verb === 'scale web' ? new Promise(() => {}) : undefined));
+    await rig.clock.advance(10_000);
+    const request = { send: vi.fn(), refuse: vi.fn(), cut() {} };
+    rig.traffic.admit(WEB, request, 'counted');
+    rig.cluster.apply(deployment('web', undefined, 1));
+    await rig.clock.advance(100);
+    expect(request.send).not.toHaveBeenCalled();
+    expect(request.refuse).toHaveBeenCalledOnce();
+  });
+});
+
+describe("a silent connection at a workload's former owner", () => {
+  it('keeps its slot, and frees it when it closes', async () => {
+    const mesh = new Mesh(1);
+    const next = ownerAmong([{ id: 'a' }, { id: 'b' }], KEY).id;
+    const former = next === 'a' ? 'b' : 'a';
+    const { traffic } = mesh.join(former);
+    mesh.elect(former);
+    await mesh.clock.advance(1000);
+    const tabs = [1, 2].map(() => traffic.admit(KEY, { send() {}, refuse() {}, cut() {} }, 'counted'));
+    for (const tab of tabs) tab.setSilent(true);
+    await mesh.clock.advance(5000);
+    mesh.join(next);
+    mesh.elect(next);
+    await mesh.clock.advance(5000);
+    const request = mesh.request(next, 10);
+    await mesh.clock.advance(5000);
+    expect(request).toEqual({ state: 'open' });
+    tabs[0].end();
+    await mesh.clock.advance(5000);
+    expect(request).toMatchObject({ state: 'answered', by: next });
+  });
+});

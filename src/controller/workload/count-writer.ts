@@ -34,6 +34,8 @@ export class CountWriter {
   #lastCount: number | undefined;
   /** To be cancelled once the write under way has ended. */
   #unwanted: ScaleDown | undefined;
+  /** The same, where no `observe` may follow. */
+  #abandoned: ScaleDown | undefined;
 
   constructor(deps: ControllerDeps, set: ReplicaSet, owner: CountWriterOwner) {
     this.#deps = deps;
@@ -100,6 +102,8 @@ export class CountWriter {
   }
 
   reset(): void {
+    // The replicas that a write under way removes must get no new work.
+    if (this.writing && this.#scaleDown) [this.#abandoned, this.#scaleDown] = [this.#scaleDown, undefined];
     this.cancelScaleDown();
     for (const scaleDown of this.#lingering) scaleDown.cancel();
     this.#lingering = [];
@@ -158,14 +162,20 @@ export class CountWriter {
     this.writing = true;
     write
       .then(() => {
-        this.writing = false;
+        this.#endWrite();
         onWritten();
         this.#owner.succeeded();
       })
       .catch((error: unknown) => {
-        this.writing = false;
+        this.#endWrite();
         this.#owner.failed(error);
       });
+  }
+
+  #endWrite(): void {
+    this.writing = false;
+    this.#abandoned?.cancel();
+    this.#abandoned = undefined;
   }
 
   #record(from: number, to: number, cause: () => Cause): void {

@@ -77,6 +77,11 @@ export class Balancer {
     return Object.fromEntries(busy.map(([id, { work }]) => [id, work.size]));
   }
 
+  get hasWork(): boolean {
+    for (const { work } of this.#byId.values()) if (work.size > 0) return true;
+    return false;
+  }
+
   set(replicas: readonly Replica[]): void {
     for (const endpoint of this.#byId.values()) endpoint.listed = false;
     for (const replica of replicas) {

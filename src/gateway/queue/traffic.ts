@@ -151,8 +151,9 @@ export class HeldTraffic implements Traffic, ClientSource {
 
   activeSince(mono: number): WorkloadKey[] {
     const keys: WorkloadKey[] = [];
-    this.#queues.forEach(({ inFlight, meter: { lastActiveAt } }, key) => {
-      if (inFlight > 0 || (lastActiveAt !== undefined && lastActiveAt >= mono)) keys.push(key);
+    this.#queues.forEach(({ inFlight, meter: { lastActiveAt }, settings, balancer }, key) => {
+      const takesSlots = settings.limit !== Infinity && balancer?.hasWork;
+      if (inFlight > 0 || takesSlots || (lastActiveAt !== undefined && lastActiveAt >= mono)) keys.push(key);
     });
     return keys;
   }

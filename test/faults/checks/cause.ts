@@ -48,6 +48,7 @@ function calledFor(world: World, lull: Lull, key: string, app: App, from: number
     fellBack ||
     (told.value ?? 0) > 0 ||
     told.workAt >= lately ||
+    (from > 0 && mayHaveStoredWork(world, lull, app)) ||
     requestsSince(world, lull, key, lately, isUse) > 0 ||
     mayHaveSession(world, app, clock.now()) ||
     isNeeded(world, lull, app) ||
@@ -60,6 +61,12 @@ function calledFor(world: World, lull: Lull, key: string, app: App, from: number
     ...[floor, byCron, byRequests ?? 0, Math.ceil(told.most / QUEUE_TARGET)],
     ...[fellBack ? (app.fallback ?? 0) : 0, unsized ? (intent.largest.get(app.name) ?? 1) : 0],
   );
+}
+
+/** A new leader reads the time of last activity only to the minute, so it takes a running workload to be in use. */
+function mayHaveStoredWork({ lulls, clock }: World, lull: Lull, app: App): boolean {
+  const isNew = clock.now() - (lull.membership.leadingSince ?? -Infinity) <= app.idleMs;
+  return isNew && lulls.some((other) => other !== lull && other.sources.toldOf(app.name).workAt > -Infinity);
 }
 
 /** A workload whose traffic Lull has no way to see is kept awake. */
