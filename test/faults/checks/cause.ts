@@ -49,6 +49,8 @@ function calledFor(world: World, lull: Lull, key: string, app: App, from: number
     (told.value ?? 0) > 0 ||
     told.workAt >= lately ||
     (from > 0 && mayHaveStoredWork(world, lull, app)) ||
+    // A raise by hand counts as activity.
+    (from > 0 && (intent.scaledAt.get(app.name) ?? -Infinity) > lately) ||
     requestsSince(world, lull, key, lately, isUse) > 0 ||
     mayHaveSession(world, app, clock.now()) ||
     isNeeded(world, lull, app) ||

@@ -30,6 +30,8 @@ export class Intent {
   readonly present = new Map<string, App>();
   /** By name: the largest count that a user has ever written. */
   readonly largest = new Map<string, number>();
+  /** By name: when a user last set the count by hand. */
+  readonly scaledAt = new Map<string, number>();
   /** By the key of its Deployment: since when a Route has sent all traffic to newer revisions. */
   readonly replacedAt = new Map<string, number>();
   /** Some Lull's wall clock has been ahead by more than a new revision's progress deadline. */

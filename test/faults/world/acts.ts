@@ -86,6 +86,7 @@ function actOnApp(world: World, act: ToApp): void {
     }
     case 'scale':
       intent.scaled(app, act.count);
+      intent.scaledAt.set(app.name, world.clock.now());
       for (const key of intent.targetsOf(app).slice(0, 1)) cluster.scale(key, act.count);
       break;
     case 'request': {
