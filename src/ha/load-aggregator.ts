@@ -48,7 +48,7 @@ export class LoadAggregator {
   readonly #remotes = new Map<string, RemoteGateway>();
   readonly #links = new Set<PeerLink>();
   readonly #drains = new Map<number, Drain>();
-  #departed: RemoteLoads[] = [];
+  #departed: Pick<RemoteGateway, 'id' | 'loads'>[] = [];
   #lastDrain = 0;
   #cancelReview: Cancel | undefined;
 
@@ -82,8 +82,7 @@ export class LoadAggregator {
   }
 
   loadsOf(key: WorkloadKey): RemoteLoad[] {
-    const all = [...Array.from(this.#remotes.values(), ({ loads }) => loads), ...this.#departed];
-    return all.flatMap(({ byKey }) => byKey.get(key) ?? []);
+    return [...this.#remotes.values(), ...this.#departed].flatMap(({ loads }) => loads.byKey.get(key) ?? []);
   }
 
   broadcast(message: ToGateway): void {
@@ -148,7 +147,9 @@ export class LoadAggregator {
   #greet(link: PeerLink, { id, host, relayPort, relayVersion }: PeerMessage & { type: 'hello' }): RemoteGateway {
     const known = this.#remotes.get(id);
     if (known) this.#drop(known);
-    const loads = known?.loads ?? new RemoteLoads();
+    // One that comes back tells its history again, which must not count twice.
+    const loads = (known ?? this.#departed.find((each) => each.id === id))?.loads ?? new RemoteLoads();
+    this.#departed = this.#departed.filter((each) => each.id !== id);
     const heardAt = this.#clock.now();
     const remote = { id, host, relayPort, relayVersion, link, reported: false, heardAt, epoch: undefined, loads };
     this.#remotes.set(id, remote);
@@ -183,8 +184,10 @@ export class LoadAggregator {
   #forget({ id, loads }: RemoteGateway, now: number): void {
     this.#remotes.delete(id);
     loads.end(now);
-    for (const each of this.#departed) each.prune(now);
-    this.#departed = [...this.#departed, loads].filter(({ byKey }) => byKey.size > 0).slice(-MOST_DEPARTED);
+    for (const each of this.#departed) each.loads.prune(now);
+    this.#departed = [...this.#departed, { id, loads }]
+      .filter((each) => each.loads.byKey.size > 0)
+      .slice(-MOST_DEPARTED);
     for (const key of loads.byKey.keys()) this.#listener.loadChanged(key);
   }
 

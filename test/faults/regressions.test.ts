@@ -434,3 +434,53 @@ describe("a silent connection at a workload's former owner", () => {
     expect(request).toMatchObject({ state: 'answered', by: next });
   });
 });
+
+describe('a gateway that comes back after it was taken for dead', () => {
+  it('has its history counted once', async () => {
+    const mesh = new Mesh();
+    const { peers } = mesh.join('a');
+    mesh.join('b');
+    mesh.elect('a');
+    mesh.request('b', 2000);
+    await mesh.clock.advance(5000);
+    const member = mesh.members.find(({ id }) => id === 'b');
+    mesh.cutOff.add('b');
+    mesh.remove('b');
+    await mesh.clock.advance(10_000);
+    mesh.cutOff.clear();
+    mesh.change(() => mesh.members.push(member));
+    mesh.request('b', 10);
+    await mesh.clock.advance(15_000);
+    expect(peers.load(KEY).history.reduce((sum, { arrivals }) => sum + arrivals, 0)).toBe(2);
+  });
+});
+
+describe('a workload that is going to sleep after what it needs', () => {
+  it('stays awake for a request', async () => {
+    const rig = await rigOf([
+      deployment('db', { idle: '5s' }, 1),
+      deployment('web', { idle: '5s', needs: 'db', target: '3', max: '2' }, 1),
+    ]);
+    const stored = new Promise((resolve) => rig.clock.after(10_100, resolve));
+    rig.beforeWrite.mockImplementation((verb, _key, value) =>
+      verb === 'remember' && value?.target?.name === 'web' ? stored : undefined,
+    );
+    await rig.clock.advance(10_000);
+    expect([rig.count('db'), rig.count()]).toEqual([0, 1]);
+    rig.traffic.admit(WEB, { send() {}, refuse() {}, cut() {} }, 'counted').end();
+    await rig.clock.advance(1000);
+    expect([rig.count('db'), rig.count()]).toEqual([1, 1]);
+  });
+});
+
+describe('a late write for a Configuration that has been deleted and made anew', () => {
+  it("does not take the new one's revision", async () => {
+    const rig = await rigOf([ksvc()]);
+    await rig.clock.advance(5000);
+    const [, late] = rig.writes.find(([verb, { kind }]) => verb === 'apply' && kind === 'Revision');
+    rig.cluster.delete({ kind: 'serving.knative.dev/Service', name: 'hello' });
+    rig.cluster.apply(ksvc());
+    await rig.clock.advance(5000);
+    await expect(rig.platform.objects.apply(late)).rejects.toThrow('belongs to another Configuration');
+  });
+});

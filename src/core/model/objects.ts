@@ -118,9 +118,16 @@ export function compareOwners(a: Owner, b: Owner): number {
   return left < right ? -1 : Number(left > right);
 }
 
-export function controllerOf(object: ApiObject): OwnerReference | undefined {
+export function controllerOf(object: Manifest): OwnerReference | undefined {
   const owners = object.metadata.ownerReferences;
   return Array.isArray(owners) ? owners.find((owner) => owner?.controller) : undefined;
+}
+
+/** Throws if applying the manifest would take the object from its controller, as a late write for a deleted one could. */
+export function checkSameController(manifest: Manifest, present: ApiObject | undefined): void {
+  const [ours, theirs] = [controllerOf(manifest), present && controllerOf(present)];
+  if (ours && theirs && ours.uid !== theirs.uid)
+    throw new Error(`${manifest.kind} ${manifest.metadata.name} belongs to another ${theirs.kind}, ${theirs.name}`);
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

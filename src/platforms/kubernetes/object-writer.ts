@@ -1,5 +1,12 @@
 import type { ObjectEvent } from '../../core/model/dialect.ts';
-import { type ApiObject, type Json, type Manifest, namespaceOf, type ObjectRef } from '../../core/model/objects.ts';
+import {
+  type ApiObject,
+  checkSameController,
+  type Json,
+  type Manifest,
+  namespaceOf,
+  type ObjectRef,
+} from '../../core/model/objects.ts';
 import { type ObjectWriter, WriteRefusedError } from '../../ports/platform.ts';
 import { ApiError, except, hasStatus } from './client/errors.ts';
 import { pathOf, type Resource } from './client/resources.ts';
@@ -29,6 +36,7 @@ export class KubernetesObjects implements ObjectWriter {
     const resource = await this.#resourceOf(manifest);
     const [namespace, name] = [resource.namespaced ? namespaceOf(manifest) : '', manifest.metadata.name];
     await this.#writeOver(resource, namespace, name, (path, present) => {
+      checkSameController(manifest, present);
       const body = present ? keepingSharedFields(manifest, present) : manifest;
       const metadata = { ...body.metadata, ...(present ? preconditions(present) : ONLY_IF_ABSENT) };
       return this.#deps.client.patch(path, 'apply', { ...body, metadata }, { query: { force: true } });

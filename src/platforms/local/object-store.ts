@@ -1,5 +1,6 @@
 import {
   type ApiObject,
+  checkSameController,
   describeRef,
   type Json,
   type KindId,
@@ -88,6 +89,7 @@ export class ObjectStore {
       this.#create(key, next, writer, onCreate);
       return;
     }
+    if (writer === 'lull') checkSameController(next, entry.object);
     const before = entry[writer];
     if (deepEqual(before, next) && writer === 'user') return;
     entry[writer] = next;

@@ -85,7 +85,8 @@ export abstract class Decider implements Role, PollListener {
       load: deps.peers.load(key),
       loadUnknown: whyLoadUnknown(deps, key),
       neededBy: deps.loops.awakeDependents(key),
-      waitingFor: deps.loops.unreadyNeeds(key),
+      // Replicas that are only draining have started already, and serve on if they are wanted again.
+      waitingFor: writer.drainingTo === undefined ? deps.loops.unreadyNeeds(key) : [],
       displacedBy: workload.policy.antiAffinity && deps.loops.displacing(workload),
       decidingSince: Math.max(keeper.term ?? now.mono, this.#seesLoadSince),
       ...assumed,
