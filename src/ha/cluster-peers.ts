@@ -81,6 +81,7 @@ export class ClusterPeers implements Peers {
   }
 
   setLimited(key: WorkloadKey, limited: boolean): void {
+    if (limited && !this.#ownership.isLimited(key)) this.#leading?.assigner.recountSoon();
     this.#ownership.setLimited(key, limited);
   }
 

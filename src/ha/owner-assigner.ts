@@ -51,6 +51,14 @@ export class OwnerAssigner {
     this.#taken = undefined;
   }
 
+  /** A workload has got a limit, so what gateways other than its owner have sent to it begins to count. */
+  recountSoon(): void {
+    if (!this.#taken) return;
+    this.#taken = undefined;
+    this.#cancelRecount?.();
+    this.#cancelRecount = this.#deps.clock.after(0, () => this.review());
+  }
+
   review(): void {
     const { ownership, clock, relayVersion } = this.#deps;
     // Owners keep what they have until every gateway can be told of a change.

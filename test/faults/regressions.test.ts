@@ -484,3 +484,33 @@ describe('a late write for a Configuration that has been deleted and made anew',
     await expect(rig.platform.objects.apply(late)).rejects.toThrow('belongs to another Configuration');
   });
 });
+
+describe('a limit that comes while another gateway has requests in flight', () => {
+  it('counts them', async () => {
+    const mesh = new Mesh(1);
+    const owner = ownerAmong([{ id: 'a' }, { id: 'b' }], KEY).id;
+    const nodes = ['a', 'b'].map((id) => mesh.join(id));
+    for (const { peers } of nodes) peers.setLimited(KEY, false);
+    mesh.elect(owner);
+    for (let sent = 0; sent < 2; sent++) mesh.request(owner === 'a' ? 'b' : 'a', 5000);
+    await mesh.clock.advance(2000);
+    for (const { peers } of nodes) peers.setLimited(KEY, true);
+    await mesh.clock.advance(100);
+    const request = mesh.request(owner, 10);
+    await mesh.clock.advance(10_000);
+    expect([mesh.peak, request.state]).toEqual([1, 'answered']);
+  });
+});
+
+describe("a Service's first revision", () => {
+  it('keeps its minimum when it is ready before the Route has been made', async () => {
+    const rig = await rigOf([]);
+    rig.beforeWrite.mockImplementation((verb, object, value) => {
+      const isHeldUp = verb === 'apply' ? object.kind === 'Route' : verb === 'remember' && value?.ready;
+      return isHeldUp ? new Promise(() => {}) : undefined;
+    });
+    rig.cluster.apply(ksvc({ scale: { 'min-scale': 1 } }));
+    await rig.clock.advance(10_000);
+    expect(rig.count('hello-00001-deployment')).toBe(1);
+  });
+});

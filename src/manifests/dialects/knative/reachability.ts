@@ -52,7 +52,11 @@ export function reachOf(revision: ApiObject, stored: RevisionState, lookup: Look
   // A Service makes its Route after its Configuration.
   const service = labelOf(revision, KEYS.service);
   const awaitsRoute =
-    service !== undefined && ready?.name === name && !lookup.get(ROUTE, revision.metadata.namespace, service);
+    service !== undefined &&
+    configuration !== undefined &&
+    mayBeLatest &&
+    !stored.expired &&
+    !lookup.get(ROUTE, revision.metadata.namespace, service);
   return { reachable: isNew || awaitsRoute || routes.length > 0, routes };
 }
 
