@@ -514,3 +514,18 @@ describe("a Service's first revision", () => {
     expect(rig.count('hello-00001-deployment')).toBe(1);
   });
 });
+
+describe('a request that has waited at another gateway', () => {
+  it('waits here only for the rest of its wake timeout', async () => {
+    const clock = new VirtualClock();
+    const traffic = new HeldTraffic(clock);
+    traffic.configure(KEY, { ...DEFAULT_QUEUE, waitMs: 9000, name: 'web', historyMs: 0 });
+    const onRejected = vi.fn(() => dispatch.end());
+    const dispatch = new RequestDispatch({ clock, traffic }, undefined, { workload: KEY }, { onRejected });
+    dispatch.start('counted', false, 6000);
+    await clock.advance(2900);
+    expect(onRejected).not.toHaveBeenCalled();
+    await clock.advance(200);
+    expect(onRejected.mock.calls).toMatchObject([[{ cause: 'wake-timeout' }]]);
+  });
+});

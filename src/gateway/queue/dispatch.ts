@@ -65,6 +65,7 @@ export class RequestDispatch implements HeldRequest {
   #cancelTimer: Cancel | undefined;
   /** Set once the request has waited for another gateway. The queue here did not see that time, so it is timed here. */
   #waitMs: number | undefined;
+  #waitedElsewhereMs = 0;
   #cancelDeadline: Cancel | undefined;
   #endWaitSpan: ((outcome: string) => void) | undefined;
 
@@ -99,9 +100,18 @@ export class RequestDispatch implements HeldRequest {
     return (this.#deps.traffic.settingsOf(this.backend.workload) ?? DEFAULT_QUEUE).waitMs;
   }
 
+  /** At all gateways so far. */
+  get waitedMs(): number {
+    return Math.floor(this.#waitedElsewhereMs + this.#deps.clock.now() - this.arrivedAt);
+  }
+
   /** `mayRelay` is false for a request that was relayed here, so that two gateways never pass one back and forth. */
-  start(counting: Counting, mayRelay: boolean): void {
+  start(counting: Counting, mayRelay: boolean, waitedElsewhereMs?: number): void {
     const { traffic, ownerOf } = this.#deps;
+    if (waitedElsewhereMs) {
+      this.#waitedElsewhereMs = waitedElsewhereMs;
+      this.#waitMs = this.timeoutMs;
+    }
     this.#counting = counting;
     this.#mayRelay = mayRelay;
     const owner = mayRelay ? ownerOf?.(this.backend.workload) : undefined;
@@ -176,7 +186,7 @@ export class RequestDispatch implements HeldRequest {
     const waitMs = this.#waitMs;
     if (waitMs !== undefined) {
       this.#cancelDeadline?.();
-      this.#cancelDeadline = this.#afterArrival(waitMs, () => {
+      this.#cancelDeadline = this.#afterArrival(Math.max(0, waitMs - this.#waitedElsewhereMs), () => {
         if (this.state === 'held' && this.target === 'replica') this.refuse(wakeTimeout(this.name, waitMs));
       });
     }
@@ -233,7 +243,7 @@ export class RequestDispatch implements HeldRequest {
   /** Asks again which gateway owns the workload, unless the request's time to wait is up. */
   #restart(): void {
     this.#waitMs = this.timeoutMs;
-    if (this.#deps.clock.now() - this.arrivedAt < this.#waitMs) this.start(this.#counting, this.#mayRelay);
+    if (this.waitedMs < this.#waitMs) this.start(this.#counting, this.#mayRelay);
     else this.refuse({ cause: 'wake-timeout', message: `The gateway that owns ${this.name} cannot be reached.` });
   }
 

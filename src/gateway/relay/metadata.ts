@@ -15,6 +15,8 @@ export interface RelayMetadata {
   client: string;
   /** The address that connected to the first gateway. Absent: `client`. */
   peer?: string;
+  /** How long it has waited at other gateways, which counts toward its `wake-timeout`. */
+  waitedMs?: number | undefined;
   /** Of a TCP connection whose app is told them by PROXY protocol. */
   ends?: ConnectionEnds | undefined;
 }
@@ -28,6 +30,7 @@ export function parseMetadata(text: string): RelayMetadata | undefined {
     const metadata = JSON.parse(Buffer.from(text, 'base64').toString());
     const { workload, port, speak } = metadata.backend;
     const texts = [metadata.route, metadata.client, workload, speak, typeof port === 'number' ? '' : port];
+    if (!(metadata.waitedMs > 0)) metadata.waitedMs = undefined;
     return texts.every((value) => typeof value === 'string') ? metadata : undefined;
   } catch {
     return undefined;

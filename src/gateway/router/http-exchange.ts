@@ -118,7 +118,7 @@ export class HttpExchange implements DispatchCallbacks, UpstreamCallbacks {
     });
   }
 
-  #admit({ route, backend, client, peer }: Routed): void {
+  #admit({ route, backend, client, peer, waitedMs }: Routed): void {
     const dispatch = new RequestDispatch(this.#context, route, backend, this);
     this.#dispatch = dispatch;
     this.client = client;
@@ -133,7 +133,7 @@ export class HttpExchange implements DispatchCallbacks, UpstreamCallbacks {
         this.onRejected({ cause: waiting ? 'wake-timeout' : 'app-timeout', message: `${dispatch.name} ${what}.` });
       });
     }
-    dispatch.start(this.#counting(dispatch), !this.request.caller.listener.relayed);
+    dispatch.start(this.#counting(dispatch), !this.request.caller.listener.relayed, waitedMs);
   }
 
   #counting(dispatch: RequestDispatch): Counting {
@@ -201,7 +201,8 @@ export class HttpExchange implements DispatchCallbacks, UpstreamCallbacks {
     const { backend, route, target } = this.#routed;
     let headers = headersForApp(request, route);
     if (target === 'owner') {
-      const metadata = { route: route?.id ?? '', backend, client: this.client, peer: this.#peerIp };
+      const { waitedMs } = this.#routed;
+      const metadata = { route: route?.id ?? '', backend, client: this.client, peer: this.#peerIp, waitedMs };
       headers += field(RELAY_HEADER, formatMetadata(metadata));
     }
     const speak = target === 'owner' ? 'client' : backend.speak;

@@ -23,6 +23,8 @@ export interface Routed {
   /** As `ip` and `peerIp` of the caller, at the first gateway that the request met. */
   client: string;
   peer: string;
+  /** At other gateways. */
+  waitedMs?: number | undefined;
 }
 
 type Routing = Routed | LocalAnswer | GatewayRejection | typeof CALLER_PENDING;
@@ -109,7 +111,7 @@ function findRoute(context: GatewayContext, request: HttpRequest): Route | Unrou
 function routeRelayed(context: GatewayContext, request: HttpRequest): Routing {
   const metadata = parseMetadata(request.header(RELAY_HEADER) ?? '');
   if (!metadata) return badRequest('The relayed request names no workload.');
-  const { route, backend, client, peer = client } = metadata;
+  const { route, backend, client, peer = client, waitedMs } = metadata;
   if (!request.http2) request.caller.countFor(realClient(context, client, request.fields));
-  return { route: context.routes.get(route), backend, client, peer };
+  return { route: context.routes.get(route), backend, client, peer, waitedMs };
 }

@@ -76,6 +76,7 @@ function refuse(context: GatewayContext, { socket, ip }: DownstreamConnection, {
 class TcpProxy implements DispatchCallbacks, ConnectWaiter, ProtocolHandler, TentativeTcp {
   readonly #context: GatewayContext;
   readonly #connection: DownstreamConnection;
+  readonly #waitedElsewhereMs: number | undefined;
   readonly #dispatch: RequestDispatch;
   readonly client: string;
   readonly #peerIp: string;
@@ -103,6 +104,7 @@ class TcpProxy implements DispatchCallbacks, ConnectWaiter, ProtocolHandler, Ten
     this.#peerIp = relayed ? (relayed.peer ?? relayed.client) : connection.peerIp;
     if (backend.proxyProtocol) this.#ends = relayed ? relayed.ends : connection.ends;
     this.#host = host;
+    this.#waitedElsewhereMs = relayed?.waitedMs;
   }
 
   start(onAppFirst?: () => void): void {
@@ -111,7 +113,7 @@ class TcpProxy implements DispatchCallbacks, ConnectWaiter, ProtocolHandler, Ten
     this.#connection.handler = this;
     // `end` comes only if no bytes are unread. So a client that sent some and half-closed is kept, for its answer.
     socket.once('end', () => this.#app || this.#finished || socket.destroy());
-    this.#dispatch.start('counted', !listener.relayed);
+    this.#dispatch.start('counted', !listener.relayed, this.#waitedElsewhereMs);
   }
 
   confirm(): void {
@@ -148,10 +150,12 @@ class TcpProxy implements DispatchCallbacks, ConnectWaiter, ProtocolHandler, Ten
   connected(app: Socket): void {
     this.#connector = undefined;
     this.#app = app;
-    const { target, route, backend } = this.#dispatch;
+    const { target, route, backend, waitedMs } = this.#dispatch;
     const ends = this.#ends;
     if (target === 'owner') {
-      app.write(tcpPreface({ route: route?.id ?? '', backend, client: this.client, peer: this.#peerIp, ends }));
+      app.write(
+        tcpPreface({ route: route?.id ?? '', backend, client: this.client, peer: this.#peerIp, ends, waitedMs }),
+      );
     } else if (target === 'replica' && backend.proxyProtocol) app.write(formatProxyHeader(backend.proxyProtocol, ends));
     if (!this.#onAppFirst) {
       this.#join(app);

@@ -101,10 +101,10 @@ export class UdpFlow implements Caller, DispatchCallbacks, UdpUpstreamEvents, Po
     else this.dispatch(route, backend);
   }
 
-  dispatch(route: Route | undefined, backend: Backend): void {
+  dispatch(route: Route | undefined, backend: Backend, waitedElsewhereMs?: number): void {
     if (this.#state === 'ended') return;
     this.#dispatch = new RequestDispatch(this.#deps.context, route, backend, this);
-    this.#dispatch.start('counted', !this.listener.relayed);
+    this.#dispatch.start('counted', !this.listener.relayed, waitedElsewhereMs);
   }
 
   /** From the client. */
@@ -193,7 +193,7 @@ export class UdpFlow implements Caller, DispatchCallbacks, UdpUpstreamEvents, Po
       this.#portCheck = portChecks.of(destination);
       this.#upstream = connectToReplica(destination, this);
     } else {
-      const metadata = { route: route?.id ?? '', backend, client: this.ip };
+      const metadata = { route: route?.id ?? '', backend, client: this.ip, waitedMs: this.#dispatch?.waitedMs };
       this.#upstream = connectToOwner(context.upstreams.get(destination).tcp, metadata, this);
     }
   }

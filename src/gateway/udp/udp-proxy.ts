@@ -40,7 +40,7 @@ export class UdpProxy {
   }
 
   /** Takes over a connection on which another gateway passes on one flow, for a workload that this one owns. */
-  serveRelayed(connection: DownstreamConnection, { route, backend, client }: RelayMetadata): void {
+  serveRelayed(connection: DownstreamConnection, { route, backend, client, waitedMs }: RelayMetadata): void {
     const { socket, listener } = connection;
     if (socket.destroyed) return;
     const flow = UdpFlow.admit(this.#deps, listener, client, {
@@ -57,7 +57,7 @@ export class UdpProxy {
     let begun = false;
     const receive = (datagram: Buffer): void => {
       flow.receive(datagram);
-      if (!begun) flow.dispatch(this.#deps.context.routes.get(route), backend);
+      if (!begun) flow.dispatch(this.#deps.context.routes.get(route), backend, waitedMs);
       begun = true;
     };
     readFrames(socket, (datagram) => flow.guard(() => receive(datagram)));

@@ -85,7 +85,11 @@ export class LeaseView implements Membership {
   join(): void {
     for (const cancel of this.#timers.splice(0)) cancel();
     if (!this.#joined) this.#outcastAt = this.#world.clock.now();
-    else if (this.#isOutcast) this.#outcastAt = Math.max(this.#world.clock.now(), this.#lull.network.cutOffUntil);
+    else if (this.#isOutcast)
+      this.#outcastAt = Math.max(
+        this.#world.clock.now(),
+        ...this.#world.slots.map(({ network }) => network.cutOffUntil),
+      );
     this.#joined = true;
     this.inTouch = true;
     this.#world.leases.renew(this.self);

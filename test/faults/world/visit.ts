@@ -63,10 +63,10 @@ export class SimulatedRequest implements DispatchCallbacks {
     this.#dispatch = dispatch;
   }
 
-  begin(mayRelay: boolean): void {
+  begin(mayRelay: boolean, waitedMs?: number): void {
     this.lull.visits.add(this);
     this.call.gateways.add(this.lull);
-    this.#dispatch.start(this.call.monitor ? 'monitor' : 'counted', mayRelay);
+    this.#dispatch.start(this.call.monitor ? 'monitor' : 'counted', mayRelay, waitedMs);
   }
 
   /** Its gateway has died, or its replica has. */
@@ -134,7 +134,7 @@ export class SimulatedRequest implements DispatchCallbacks {
     this.#relayed = new SimulatedRequest(this.#world, owner, this.call, this.#route, this.backend, (outcome) => {
       this.#after(HOP_MS, () => this.#end(outcome));
     });
-    this.#relayed.begin(false);
+    this.#relayed.begin(false, this.#dispatch.waitedMs);
   }
 
   #after(ms: number, next: () => void): void {
