@@ -8,9 +8,11 @@ export interface HostEntry {
   claim: HostClaim;
 }
 
-/** Nearly every name has one entry, which is stored bare, as a Service has a dozen names. */
-type Names = Map<string, HostEntry | HostEntry[]>;
+/** A Service has a dozen names, and nearly every name has one entry. For that, only the route is stored. */
+type Names = Map<string, Route | HostEntry[]>;
 
+/** Up to this many names, a route is searched for its claim. */
+const FEW_HOSTS = 32;
 const NONE: readonly never[] = [];
 
 /** Routes by host name as it is claimed, port and all. Each list has the strongest claim first. */
@@ -27,20 +29,21 @@ export class HostIndex {
       names = new Map();
       this.#shortNamesByNamespace.set(namespace, names);
     }
-    const others = names.get(claim.name);
-    if (others) {
-      const all = [...listOf(others), { route, claim }].sort(compareEntries);
+    const others = entriesOf(names, claim.name);
+    if (others.length > 0) {
+      const all = [...others, { route, claim }].sort(compareEntries);
       names.set(claim.name, all);
       return all;
     }
-    names.set(claim.name, { route, claim });
+    const isFound = route.hosts.length <= FEW_HOSTS && claimOf(route, claim.name) === claim;
+    names.set(claim.name, isFound ? route : [{ route, claim }]);
     if (claim.kind === 'short') this.#namespacesOfShortName.add(claim.name, namespace);
     return NONE;
   }
 
   delete(route: Route, claim: HostClaim): void {
     const names = this.#namesFor(route, claim);
-    const rest = listOf(names?.get(claim.name)).filter((entry) => entry.route !== route);
+    const rest = entriesOf(names, claim.name).filter((entry) => entry.route !== route);
     if (rest.length > 0) {
       names?.set(claim.name, rest);
       return;
@@ -53,11 +56,11 @@ export class HostIndex {
 
   /** All but the `short` claims. */
   get(name: string): readonly HostEntry[] {
-    return listOf(this.#names.get(name));
+    return entriesOf(this.#names, name);
   }
 
   getShort(name: string, namespace: string): readonly HostEntry[] {
-    return listOf(this.#shortNamesByNamespace.get(namespace)?.get(name));
+    return entriesOf(this.#shortNamesByNamespace.get(namespace), name);
   }
 
   namespacesWithShortName(name: string): readonly string[] {
@@ -66,7 +69,7 @@ export class HostIndex {
 
   /** The entries in the same list as this one, itself included. */
   beside({ route, claim }: HostEntry): readonly HostEntry[] {
-    return listOf(this.#namesFor(route, claim)?.get(claim.name));
+    return entriesOf(this.#namesFor(route, claim), claim.name);
   }
 
   #namesFor({ owner }: Route, { kind }: HostClaim): Names | undefined {
@@ -74,8 +77,14 @@ export class HostIndex {
   }
 }
 
-function listOf(stored: HostEntry | HostEntry[] | undefined): readonly HostEntry[] {
-  return Array.isArray(stored) ? stored : stored ? [stored] : NONE;
+function entriesOf(names: Names | undefined, name: string): readonly HostEntry[] {
+  const stored = names?.get(name);
+  if (!stored || Array.isArray(stored)) return stored ?? NONE;
+  return [{ route: stored, claim: claimOf(stored, name) as HostClaim }];
+}
+
+function claimOf({ hosts }: Route, name: string): HostClaim | undefined {
+  return hosts.find((claim) => claim.name === name);
 }
 
 /** A Service's own name beats a custom claim to it, unless nobody has asked Lull to route that Service. */

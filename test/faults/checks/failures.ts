@@ -10,6 +10,8 @@ export class Failures {
   readonly #unresolved = new Map<string, string | undefined>();
   /** By replica: what its target was when it started. */
   readonly #bornAs = new Map<string, string | undefined>();
+  /** Replicas that the count no longer wants. */
+  readonly #retiring = new Set<string>();
   readonly #everCrashed = new Set<string>();
 
   constructor(world: World) {
@@ -17,6 +19,7 @@ export class Failures {
     world.cluster.onReplicaEnd(({ workload, replica, crashed }) => {
       if (!crashed) return;
       this.#everCrashed.add(workload);
+      if (this.#retiring.has(replica)) return;
       // The crash of a replica says nothing of a template that came after it.
       const version = this.#bornAs.get(replica);
       if (version === undefined || version === this.#versionOf(workload)) this.#note(workload);
@@ -24,6 +27,7 @@ export class Failures {
     world.api.watchers.add(({ stream, id, value }) => {
       for (const replica of stream === 'pods' ? ((value as Pods | undefined)?.replicas ?? []) : []) {
         if (!this.#bornAs.has(replica.id)) this.#bornAs.set(replica.id, this.#versionOf(id.slice(podsId('').length)));
+        this.#retiring[replica.state === 'retiring' ? 'add' : 'delete'](replica.id);
       }
       this.#review();
     });

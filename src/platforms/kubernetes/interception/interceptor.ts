@@ -77,7 +77,7 @@ export class ServiceInterceptor {
   open(servicePort: InterceptedPort, onChange: () => void): Interception {
     const reconciler = this.#reconcilerFor(`${servicePort.namespace}/${servicePort.service}`);
     const [claim, key] = [{ servicePort, onChange }, servicePortKey(servicePort)];
-    reconciler.claims.add(claim);
+    reconciler.claim(claim);
     this.#routed.set(key, (this.#routed.get(key) ?? 0) + 1);
     for (const slice of this.#deps.cluster.slicesOf(reconciler.key)) this.#sliceChanged(slice);
     this.#enqueue(reconciler);

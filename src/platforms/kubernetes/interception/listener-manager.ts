@@ -2,7 +2,7 @@ import { messageOf } from '../../../lib/diagnostic.ts';
 import { MultiMap } from '../../../lib/multi-map.ts';
 import type { Cancel, Clock } from '../../../ports/clock.ts';
 import type { Log } from '../../../ports/log.ts';
-import type { Listeners } from '../../../ports/traffic.ts';
+import type { Listeners, OpenListener } from '../../../ports/traffic.ts';
 import type { ClusterMembership } from '../members/member-lease.ts';
 import { formatPorts } from '../members/member-lease.ts';
 import type { PortAllocator } from './port-allocator.ts';
@@ -20,9 +20,10 @@ export interface ListenerManagerOptions {
 interface PortListener {
   servicePort: string;
   state: 'opening' | 'open' | 'refused';
-  close?: () => void;
-  lastDatagramAt?: (() => number) | undefined;
-  cancelTimer?: Cancel | undefined;
+  opened: OpenListener | undefined;
+  cancelTimer: Cancel | undefined;
+  /** Called when it has closed and has no connection left. */
+  onDrained: (() => void)[] | undefined;
 }
 
 /** How long a port stays open after its slice is deleted, because some nodes learn of that late. */
@@ -42,8 +43,8 @@ const BATCH_MS_PER_PORT = 0.05;
 export class ListenerManager {
   readonly #options: ListenerManagerOptions;
   readonly #ports = new Map<number, PortListener>();
-  /** By Service port: one for each of its listeners, which resolves when that has closed and has no connection left. */
-  readonly #lifetimes = new MultiMap<string, Promise<void>>();
+  /** By Service port: the listeners that are open, or that have closed and still have a connection. */
+  readonly #undrained = new MultiMap<string, PortListener>();
   #cancelReport: Cancel | undefined;
   #stopped = false;
 
@@ -66,8 +67,11 @@ export class ListenerManager {
 
   /** `undefined` if no traffic of this Service port can reach this gateway now. */
   whenDrained(servicePort: string): Promise<unknown> | undefined {
-    const lifetimes = this.#lifetimes.get(servicePort);
-    return lifetimes.length > 0 ? Promise.all(lifetimes) : undefined;
+    const drains = this.#undrained.get(servicePort).map((listener) => {
+      listener.onDrained ??= [];
+      return new Promise<void>((resolve) => listener.onDrained?.push(resolve));
+    });
+    return drains.length > 0 ? Promise.all(drains) : undefined;
   }
 
   stop(): void {
@@ -78,17 +82,20 @@ export class ListenerManager {
 
   async #open(port: number, servicePort: string): Promise<void> {
     const { listeners, bind, clock, log } = this.#options;
-    const listener: PortListener = { servicePort, state: 'opening' };
+    const listener: PortListener = {
+      servicePort,
+      state: 'opening',
+      opened: undefined,
+      cancelTimer: undefined,
+      onDrained: undefined,
+    };
     this.#ports.set(port, listener);
     try {
       const opened = await listeners.open(servicePort, { host: bind, port });
       if (this.#stopped) return opened.close();
       listener.state = 'open';
-      listener.lastDatagramAt = opened.lastDatagramAt;
-      const lifetime: Promise<void> = new Promise<void>((resolve) => {
-        listener.close = () => resolve(opened.close());
-      }).then(() => this.#lifetimes.delete(servicePort, lifetime));
-      this.#lifetimes.add(servicePort, lifetime);
+      listener.opened = opened;
+      this.#undrained.add(servicePort, listener);
     } catch (error) {
       if (this.#stopped) return;
       log.warn('could not listen for a service', { servicePort, port, error: messageOf(error) });
@@ -101,7 +108,7 @@ export class ListenerManager {
   #linger(port: number, listener: PortListener): Cancel {
     const { clock } = this.#options;
     return clock.after(LINGER_MS, () => {
-      const quietMs = clock.now() - (listener.lastDatagramAt?.() ?? -Infinity);
+      const quietMs = clock.now() - (listener.opened?.lastDatagramAt?.() ?? -Infinity);
       if (quietMs < CONNTRACK_MS) listener.cancelTimer = this.#linger(port, listener);
       else this.#close(port);
     });
@@ -111,9 +118,15 @@ export class ListenerManager {
     const listener = this.#ports.get(port);
     this.#ports.delete(port);
     listener?.cancelTimer?.();
-    listener?.close?.();
+    if (listener) void this.#drain(listener);
     this.#report();
     this.reconcile(port);
+  }
+
+  async #drain(listener: PortListener): Promise<void> {
+    await listener.opened?.close();
+    this.#undrained.delete(listener.servicePort, listener);
+    for (const resolve of listener.onDrained ?? []) resolve();
   }
 
   #report(): void {

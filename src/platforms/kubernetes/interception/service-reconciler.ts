@@ -46,9 +46,9 @@ const POD_READY_WITHIN_MS = 600_000;
 export class ServiceReconciler {
   readonly namespace: string;
   readonly name: string;
-  readonly claims = new Set<PortClaim>();
   blocker: Blocker | undefined;
   readonly #deps: ReconcilerDeps;
+  #claims: readonly PortClaim[] = [];
   #writing = false;
   #failure: { count: number; retryAt: number; message: string | undefined } | undefined;
   /** Since when all traffic has been led to the gateway, as far as the API shows. */
@@ -80,13 +80,18 @@ export class ServiceReconciler {
 
   /** Nothing is asked of it, and nothing of Lull's is left. */
   get finished(): boolean {
-    return this.claims.size === 0 && !this.#writing && !this.#hasWrites && this.#ownSlices().length === 0;
+    return this.#claims.length === 0 && !this.#writing && !this.#hasWrites && this.#ownSlices().length === 0;
+  }
+
+  claim(claim: PortClaim): void {
+    this.#claims = this.#claims.concat(claim);
   }
 
   /** Returns whether it had the claim. */
   unclaim(claim: PortClaim): boolean {
-    if (!this.claims.delete(claim)) return false;
-    if (this.claims.size === 0) this.#unclaimedAt = this.#deps.clock.now();
+    if (!this.#claims.includes(claim)) return false;
+    this.#claims = this.#claims.filter((other) => other !== claim);
+    if (this.#claims.length === 0) this.#unclaimedAt = this.#deps.clock.now();
     return true;
   }
 
@@ -145,7 +150,7 @@ export class ServiceReconciler {
     else if (now >= writeAt && this.#deps.mayWrite()) void this.#write(writes);
 
     // At start, slices are seen before their routes. The first claim must not be told that the Service lacks its port.
-    if (this.claims.size === 0) this.#publish(this.#notYet(), false);
+    if (this.#claims.length === 0) this.#publish(this.#notYet(), false);
     else this.#publish(this.#blockerFor(plan, now, settledAt), now >= settledAt);
     const times = [
       settledAt,
@@ -190,11 +195,11 @@ export class ServiceReconciler {
       return pods;
     };
     const readyPods = (): Pod[] => selectedPods().filter(isReady);
-    const unclaimedFor = selector && this.claims.size === 0 ? clock.now() - this.#unclaimedAt : Infinity;
+    const unclaimedFor = selector && this.#claims.length === 0 ? clock.now() - this.#unclaimedAt : Infinity;
     const podsAreComing = (): boolean =>
       selectedPods().some((pod) => !isFinished(pod) && !pod.metadata.deletionTimestamp);
     const routed = new Map(
-      [...this.claims].map(({ servicePort: { port, transport, path } }) => [qualifiedPort(port, transport), path]),
+      this.#claims.map(({ servicePort: { port, transport, path } }) => [qualifiedPort(port, transport), path]),
     );
     const sleepAsked = clock.now() < this.#sleepAskedUntil;
     const others = cluster.slicesOf(this.key).filter((slice) => !isWrittenBy(slice, namespace));
@@ -279,6 +284,6 @@ export class ServiceReconciler {
     else if (entered) for (const end of this.#sleepWaiters) end();
     if (deepEqual(blocker, this.blocker)) return;
     this.blocker = blocker;
-    for (const claim of [...this.claims]) claim.onChange();
+    for (const claim of this.#claims) claim.onChange();
   }
 }

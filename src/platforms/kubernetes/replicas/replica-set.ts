@@ -40,7 +40,8 @@ export class PodSet implements ReplicaSet {
     this.#state = now;
     this.#options.onChange();
   };
-  readonly #probes: EarlyProbes | undefined;
+  /** Only while there are pods, as most workloads sleep. */
+  #probes: EarlyProbes | undefined;
   #failures = new StartFailures();
   #state: ReplicaSetState | undefined;
   /** The count that `state()` last returned. `scale` is refused if it has changed since. */
@@ -49,7 +50,6 @@ export class PodSet implements ReplicaSet {
 
   constructor(options: ReplicasOptions) {
     this.#options = options;
-    if (options.probing) this.#probes = new EarlyProbes(options.deps.clock, this.#refresh);
     this.target = new ScaleTarget(options.deps, options.target, this.#refresh);
     this.#state = this.#observe();
   }
@@ -149,7 +149,10 @@ export class PodSet implements ReplicaSet {
     const count = this.target.count();
     const pods = this.target.pods().filter((pod) => !isFinished(pod));
     const alive = pods.filter((pod) => !pod.metadata.deletionTimestamp);
+    if (alive.length > 0 && this.#options.probing)
+      this.#probes ??= new EarlyProbes(this.#options.deps.clock, this.#refresh);
     this.#probes?.follow(alive);
+    if (alive.length === 0) this.#probes = undefined;
     if (!count) return undefined;
     if (this.#state && this.#state.uid !== count.uid) this.#failures = new StartFailures();
     const ready = new Set(alive.filter((pod) => isReady(pod) || this.#probes?.passed(pod)));
