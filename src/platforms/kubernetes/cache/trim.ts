@@ -7,8 +7,9 @@ import {
 } from '../../../core/model/managed-fields.ts';
 import { type ApiObject, kindOf, type Metadata } from '../../../core/model/objects.ts';
 import { withFields } from '../../../lib/compact.ts';
+import { deepEqual } from '../../../lib/equal.ts';
 import type { Resource } from '../client/resources.ts';
-import { COST_ANNOTATION, OLD_COST_ANNOTATION, VIA_KEY } from '../names.ts';
+import { COST_ANNOTATION, OLD_COST_ANNOTATION, SLICE_MANAGER, SLICE_MANAGER_LABEL, VIA_KEY } from '../names.ts';
 import type { ContainerStatus, Pod, PodContainer, PodOwner, Service, Slice } from './shapes.ts';
 
 export const REVISION_ANNOTATION = 'deployment.kubernetes.io/revision';
@@ -60,9 +61,14 @@ function job({ metadata, status }: PodOwner): Partial<PodOwner> {
   return { metadata, status: pick(status, 'conditions', 'completionTime') };
 }
 
+/** Each slice that Lull writes lists the same gateways, so they share one list. */
+let lastOwnEndpoints: Slice['endpoints'];
+
 function slice({ metadata, addressType, ports, endpoints }: Slice): Partial<Slice> {
   const kept = endpoints?.map((it) => ({ addresses: it.addresses, conditions: pick(it.conditions, 'ready') }));
-  return { metadata, addressType, ports, endpoints: kept };
+  const isOwn = metadata.labels?.[SLICE_MANAGER_LABEL] === SLICE_MANAGER;
+  if (isOwn && !deepEqual(kept, lastOwnEndpoints)) lastOwnEndpoints = kept;
+  return { metadata, addressType, ports, endpoints: isOwn ? lastOwnEndpoints : kept };
 }
 
 const TRIMS: Readonly<Record<string, (object: never) => Partial<ApiObject>>> = {

@@ -11,6 +11,7 @@ import { type ClusterMember, type ClusterMembership, parsePorts } from '../membe
 import { ListenerManager } from './listener-manager.ts';
 import type { GatewayPorts } from './plan.ts';
 import { GATEWAY_PORTS, PortAllocator, type PortRange } from './port-allocator.ts';
+import { PortClaim } from './port-claim.ts';
 import { type ReconcilerDeps, ServiceReconciler } from './service-reconciler.ts';
 import { assignmentOf, hasViaKey, isWrittenBy } from './slices.ts';
 
@@ -76,24 +77,23 @@ export class ServiceInterceptor {
 
   open(servicePort: InterceptedPort, onChange: () => void): Interception {
     const reconciler = this.#reconcilerFor(`${servicePort.namespace}/${servicePort.service}`);
-    const [claim, key] = [{ servicePort, onChange }, servicePortKey(servicePort)];
+    const [claim, key] = [new PortClaim(servicePort, reconciler, onChange, this.#release), servicePortKey(servicePort)];
     reconciler.claim(claim);
     this.#routed.set(key, (this.#routed.get(key) ?? 0) + 1);
     for (const slice of this.#deps.cluster.slicesOf(reconciler.key)) this.#sliceChanged(slice);
     this.#enqueue(reconciler);
-    return {
-      blocker: () => reconciler.blocker,
-      prepareForSleep: () => reconciler.prepareForSleep(),
-      localAddress: () => undefined,
-      close: () => {
-        if (!reconciler.unclaim(claim)) return;
-        const left = (this.#routed.get(key) ?? 1) - 1;
-        if (left > 0) this.#routed.set(key, left);
-        else this.#routed.delete(key);
-        this.#enqueue(reconciler);
-      },
-    };
+    return claim;
   }
+
+  readonly #release = (claim: PortClaim): void => {
+    const reconciler = this.#reconcilers.get(`${claim.servicePort.namespace}/${claim.servicePort.service}`);
+    if (!reconciler?.unclaim(claim)) return;
+    const key = servicePortKey(claim.servicePort);
+    const left = (this.#routed.get(key) ?? 1) - 1;
+    if (left > 0) this.#routed.set(key, left);
+    else this.#routed.delete(key);
+    this.#enqueue(reconciler);
+  };
 
   whenHandedBack(servicePort: InterceptedPort): Promise<void> | undefined {
     const { services } = this.#deps.cluster;

@@ -1,4 +1,4 @@
-import { type InterceptedPort, qualifiedPort, servicePortKey } from '../../../core/model/route.ts';
+import { qualifiedPort, servicePortKey } from '../../../core/model/route.ts';
 import { messageOf } from '../../../lib/diagnostic.ts';
 import { deepEqual } from '../../../lib/equal.ts';
 import type { Cancel } from '../../../ports/clock.ts';
@@ -11,6 +11,7 @@ import { VIA_KEY } from '../names.ts';
 import { KeyContest } from './key-contest.ts';
 import { type GatewayPorts, planService, type ServicePlan } from './plan.ts';
 import type { PortAllocator } from './port-allocator.ts';
+import type { PortClaim } from './port-claim.ts';
 import { assignmentOf, hasViaKey, isManagedByLull, isWrittenBy, userSelector } from './slices.ts';
 import { writesFor } from './writes.ts';
 
@@ -21,11 +22,6 @@ export interface ReconcilerDeps extends KubeDeps {
   mayWrite(): boolean;
   /** Calls `reconcile` soon. */
   enqueue(reconciler: ServiceReconciler): void;
-}
-
-export interface PortClaim {
-  servicePort: InterceptedPort;
-  onChange(): void;
 }
 
 /** How long `prepareForSleep` waits. */

@@ -37,7 +37,7 @@ export class ScaleTarget {
   /** The last answer from `/scale`. For a built-in kind it stands in only until the watch has caught up. */
   #answered: ObservedScale | undefined;
   #selector: { text: string; parsed: Selector } | undefined;
-  #following: { what: string; cancels: Cancel[] } | undefined;
+  #following: { uid: string | undefined; selector: string | undefined; cancels: Cancel[] } | undefined;
   #cancelPoll: Cancel | undefined;
   #reading: 'no' | 'yes' | 'again' | 'closed' = 'no';
 
@@ -184,12 +184,12 @@ export class ScaleTarget {
   #followPods(): void {
     const { cluster } = this.#deps;
     const uid = this.count()?.uid;
-    const what = `${uid} ${this.#selector?.text}`;
-    if (what === this.#following?.what) return;
+    const selector = this.#selector?.text;
+    if (this.#following && uid === this.#following.uid && selector === this.#following.selector) return;
     for (const cancel of this.#following?.cancels ?? []) cancel();
     const cancels = uid ? [cluster.followOwner(uid, this.#onChange)] : [];
     if (this.#selector) cancels.push(cluster.followLabels(this.#target.namespace, {}, this.#onChange));
-    this.#following = { what, cancels };
+    this.#following = { uid, selector, cancels };
   }
 }
 
