@@ -529,3 +529,18 @@ describe('a request that has waited at another gateway', () => {
     expect(onRejected.mock.calls).toMatchObject([[{ cause: 'wake-timeout' }]]);
   });
 });
+
+describe('a request whose owner cannot be reached', () => {
+  it('is refused as soon as its time is up', async () => {
+    const clock = new VirtualClock();
+    const traffic = new HeldTraffic(clock);
+    traffic.configure(KEY, { ...DEFAULT_QUEUE, waitMs: 9000, name: 'web', historyMs: 0 });
+    const onRejected = vi.fn(() => dispatch.end());
+    const onDestination = () => clock.after(8980, () => dispatch.retry());
+    const deps = { clock, traffic, ownerOf: () => ({ host: 'other', port: 1 }) };
+    const dispatch = new RequestDispatch(deps, undefined, { workload: KEY }, { onRejected, onDestination });
+    dispatch.start('counted', true);
+    await clock.advance(9010);
+    expect(onRejected.mock.calls).toMatchObject([[{ cause: 'wake-timeout' }]]);
+  });
+});

@@ -37,3 +37,15 @@ it('follows the counts on which a translation depends', () => {
   keda.put(operator({ replicas: 0 }));
   expect(keda.policy().unmanaged).toBeUndefined();
 });
+
+it('translates nothing again when Lull has only entered a Service', () => {
+  const stored = (resourceVersion, selector) => {
+    const { metadata, spec, ...rest } = service('web');
+    return { ...rest, metadata: { ...metadata, resourceVersion }, spec: { ...spec, selector } };
+  };
+  const { translator, put } = translating(deployment('web', lull()), stored('1', { app: 'web' }));
+  put(stored('2', { app: 'web', 'lull.dev/via': 'gateway' }));
+  expect(translator.unsettled).toBe(false);
+  put(stored('3', { app: 'other', 'lull.dev/via': 'gateway' }));
+  expect(translator.unsettled).toBe(true);
+});

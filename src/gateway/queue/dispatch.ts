@@ -150,7 +150,8 @@ export class RequestDispatch implements HeldRequest {
     }
     this.state = 'held';
     if (this.target === 'owner') {
-      this.#cancelTimer = this.#deps.clock.after(RELAY_RETRY_MS, () => this.#restart());
+      const pauseMs = Math.min(RELAY_RETRY_MS, Math.max(0, this.timeoutMs - this.waitedMs));
+      this.#cancelTimer = this.#deps.clock.after(pauseMs, () => this.#restart());
       return;
     }
     this.permit?.retry();

@@ -2,7 +2,6 @@ import type { Dialect, Environment, Handler, Index, Lookup, Translation } from '
 import {
   type ApiObject,
   type Diagnostic,
-  isRecord,
   type Json,
   type KindId,
   keyOf,
@@ -16,10 +15,10 @@ import { isError, messageOf } from '../../lib/diagnostic.ts';
 import { deepEqual } from '../../lib/equal.ts';
 import { MultiMap } from '../../lib/multi-map.ts';
 import { runAtOnce, type Steps } from '../../lib/steps.ts';
-import { isReadable } from '../shared/targets.ts';
 import { type Asked, type Changes, Claims } from './claims.ts';
 import { indexTopic, ObjectCache } from './object-cache.ts';
 import { EMPTY_FORM, formOf, isAnnotatedKind, type ObjectForm, withForm } from './object-form.ts';
+import { isOnlyEntered, isOnlyScaled } from './own-edits.ts';
 import { Readers } from './readers.ts';
 
 export interface TranslatorOptions {
@@ -174,6 +173,7 @@ export class Translator {
       this.touch(countTopic(key));
       return this.objects.replaceInPlace(key, kind, object);
     }
+    if (before && object && isOnlyEntered(before, object)) return this.objects.replaceInPlace(key, kind, object);
     const topics = this.objects.replace(key, kind, object);
     if (this.#handlers.has(kind)) this.#stale.add(key);
     if (!object) this.formsToStore.delete(key);
@@ -282,19 +282,6 @@ export class Translator {
       this.claims.noteDiagnosticsChanged(diagnostic.object.uid);
     }
   }
-}
-
-/** Whether a Deployment or StatefulSet has changed in nothing but its count and status. */
-function isOnlyScaled(before: ApiObject, after: ApiObject): boolean {
-  const rest = ({ metadata, spec }: ApiObject): unknown[] | undefined =>
-    isRecord(spec) && Number.isInteger(spec.replicas) && Number(spec.replicas) >= 0
-      ? [
-          { ...metadata, resourceVersion: undefined, generation: undefined },
-          { ...spec, replicas: undefined },
-        ]
-      : undefined;
-  const earlier = isReadable(after) && rest(before);
-  return Boolean(earlier) && deepEqual(earlier, rest(after));
 }
 
 /** An object that asks for nothing itself, as a TriggerAuthentication, is of no use to its readers once it has an error. */

@@ -61,22 +61,19 @@ export function hasViaKey({ spec }: Service): boolean {
 }
 
 /** At most 63 characters, and distinct for long names that begin alike. */
-export function sliceNameOf(service: string, { servicePort, family, to, port, part }: SliceSpec): string {
-  const identity = [
-    service,
-    qualifiedPortOf(servicePort),
-    family,
-    to === 'pods' ? port : '',
-    ...(part ? [part] : []),
-  ].join(' ');
-  return `${service.slice(0, 47)}-lull-${hash('sha256', identity).slice(0, 10)}`;
+export function sliceNameOf(service: string, spec: SliceSpec): string {
+  return `${service.slice(0, 47)}-lull-${hash('sha256', `${service} ${identityOf(spec)}`).slice(0, 10)}`;
+}
+
+function identityOf({ servicePort, family, to, port, part }: SliceSpec): string {
+  return [qualifiedPortOf(servicePort), family, to === 'pods' ? port : '', ...(part ? [part] : [])].join(' ');
 }
 
 /** The slices of a plan, each within the API's limit. Specs that would get one name are one list of addresses. */
 export function slicesFor(service: Service, specs: readonly SliceSpec[], installation: string): Slice[] {
   const byName = new Map<string, SliceSpec>();
   for (const spec of specs) {
-    const name = sliceNameOf(service.metadata.name, spec);
+    const name = identityOf(spec);
     byName.set(name, { ...spec, addresses: [...(byName.get(name)?.addresses ?? []), ...spec.addresses] });
   }
   return [...byName.values()].flatMap((spec) => {
