@@ -43,6 +43,14 @@ describe('a ScaledObject', () => {
     });
   });
 
+  it('waits from its creation only if it has an initial cooldown, so that a clock that is behind keeps nothing awake', () => {
+    const creationTimestamp = '2030-01-01T00:00:00Z';
+    const firstSleepAt = (spec) =>
+      translate([deployment(), scaledObject(spec, undefined, { creationTimestamp })]).policy.idle.firstSleepAt;
+    expect(firstSleepAt({})).toBe(0);
+    expect(firstSleepAt({ initialCooldownPeriod: 60 })).toBe(Date.parse(creationTimestamp) + 60_000);
+  });
+
   it.each([
     [{ triggers: [redis()] }, 1, 1],
     [{ triggers: [prometheus()] }, 30, 15],

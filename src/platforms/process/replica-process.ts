@@ -150,7 +150,7 @@ export class ReplicaProcess implements Instance {
     const pipe = records.path(this.identity.id, 'out');
     try {
       this.#output.resume(records.path(this.identity.id, 'line'), records.takeMissed(this.identity.id));
-      if (existsSync(pipe)) this.#output.followNamedPipe(pipe);
+      if (existsSync(pipe)) this.#output.openNamedPipe(pipe)();
       else if (!record.stopping) this.#output.followLog();
     } catch (error) {
       log.warn('cannot follow the output of an adopted replica', this.#fields({ error: messageOf(error) }));
@@ -247,16 +247,19 @@ export class ReplicaProcess implements Instance {
       for (const stream of [child.stdout, child.stderr]) if (stream) this.#output.followStream(stream);
       return child;
     }
-    this.#output.followNamedPipe(pipe);
+    const unused = Array<'ignore'>(TAG_DESCRIPTOR - 3).fill('ignore');
     // As the program is a reader too, it gets no SIGPIPE when Lull is killed.
     const output = openSync(pipe, constants.O_RDWR);
-    const unused = Array<'ignore'>(TAG_DESCRIPTOR - 3).fill('ignore');
+    let beginReading: (() => void) | undefined;
     try {
+      beginReading = this.#output.openNamedPipe(pipe);
       // A program that logs to /dev/stdout opens the pipe again, which only its owner may.
       if (account) fchownSync(output, account.uid, account.gid);
       return spawn(command, args, { ...options, stdio: ['ignore', output, output, ...unused, output] });
     } finally {
       closeSync(output);
+      // Only now, as a request waits for the start.
+      beginReading?.();
     }
   }
 

@@ -55,7 +55,9 @@ function idleRule(spec: ScaledObjectSpec, object: ApiObject, adoptedAt: number |
   const created = Date.parse(object.metadata.creationTimestamp) || 0;
   // KEDA may have seen activity up to the moment of adoption, so a whole cooldown follows it.
   const afterAdoption = adoptedAt === undefined ? 0 : adoptedAt + after;
-  const firstSleepAt = Math.max(created + (spec.initialCooldownPeriod ?? 0) * SECOND, afterAdoption);
+  // With no initial cooldown the time of creation is left out, as a clock that is behind would take it for one.
+  const afterCreation = spec.initialCooldownPeriod ? created + spec.initialCooldownPeriod * SECOND : 0;
+  const firstSleepAt = Math.max(afterCreation, afterAdoption);
   return { after, replicas: spec.idleReplicaCount ?? 0, firstSleepAt, ignoresStart: true };
 }
 

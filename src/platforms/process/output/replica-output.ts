@@ -101,9 +101,14 @@ export class ReplicaOutput {
     }
   }
 
-  followNamedPipe(path: string): void {
+  /** Call the result, at once or after the program has been started, to begin reading. Only the opening can fail. */
+  openNamedPipe(path: string): () => void {
     // Open for writing too, so that it never ends, and its descriptor stays valid until `close`.
     const fd = openSync(path, constants.O_RDWR | constants.O_NONBLOCK);
+    return () => this.#followDescriptor(fd);
+  }
+
+  #followDescriptor(fd: number): void {
     const callback = (length: number): boolean => this.#take(chunk.subarray(0, length), pipe);
     const options = { fd, writable: false, onread: { buffer: chunk, callback } };
     const pipe = new Socket(options as SocketConstructorOpts).on('error', () => {});
