@@ -1,5 +1,6 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { SECOND } from '../../src/lib/duration.ts';
+import { WriteRefusedError } from '../../src/ports/platform.ts';
 import { triggerCatalog } from '../../src/triggers/catalog.ts';
 import { deployment, rigOf, scaledObject, WEB } from './rig.ts';
 
@@ -37,4 +38,14 @@ it.each([
   expect(rig.events('Warning').filter((event) => event.reason === reason)).toEqual([
     { type: 'Warning', reason, message: 'denied by a policy' },
   ]);
+});
+
+it('does not call a write that the cluster refuses a doubtful setting', async () => {
+  const rig = await rigOf([]);
+  rig.beforeWrite.mockImplementation((name, object) => {
+    if (name === 'apply' && object.kind === 'Configuration') throw new WriteRefusedError('over the quota');
+  });
+  rig.cluster.apply(KNATIVE_SERVICE);
+  await rig.clock.advance(300 * SECOND);
+  expect(rig.events('Warning').map(({ reason }) => reason)).toEqual(['FailedWrite']);
 });

@@ -118,7 +118,14 @@ export class LifeCycles implements ReconcilerHost {
   setRefusal(object: ApiObject, cause: string | undefined): void {
     const { uid } = object.metadata;
     if (cause === undefined) this.#refusals.delete(uid);
-    else this.#refusals.set(uid, { severity: 'warning', message: cause, object: refOf(object), path: [] });
+    else
+      this.#refusals.set(uid, {
+        severity: 'warning',
+        message: cause,
+        object: refOf(object),
+        path: [],
+        hasOwnEvent: true,
+      });
     this.#onRefusal(uid);
   }
 

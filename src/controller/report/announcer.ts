@@ -120,7 +120,7 @@ export class Announcer {
 
   recordEvent(diagnostic: Diagnostic): void {
     const { platform, leadership, shadow, stands } = this.#deps;
-    if (!leadership.held || shadow) return;
+    if (!leadership.held || shadow || diagnostic.hasOwnEvent) return;
     const reason = diagnostic.severity === 'error' ? 'InvalidSetting' : 'DoubtfulSetting';
     const message = sentenceOf(diagnostic);
     this.#diagnosticEvents.add(`${diagnostic.object.uid} ${diagnostic.path.join()} ${message}`, () => {

@@ -142,6 +142,8 @@ export function timestamp(wall: number): string {
 /** Something wrong with a field of one object. */
 export interface Diagnostic extends FieldDiagnostic {
   object: ObjectRef;
+  /** What it tells of has an Event already, under a reason of its own. */
+  hasOwnEvent?: boolean;
 }
 
 export type ObjectDiagnostics = Diagnostics<ApiObject>;
