@@ -86,6 +86,23 @@ describe('a drain', () => {
     expect(rig.controller.report(WEB).decision.replicas).toBe(3);
   });
 
+  it('that a fallback began does not go on under a later failure that is no fallback', async () => {
+    let isFailing = true;
+    const read = async () => (isFailing ? Promise.reject(new Error('down')) : { value: 2 });
+    const scaled = scaledObject('web', 'pollingInterval: 10\n  fallback: { failureThreshold: 5, replicas: 2 }');
+    const rig = await rigOf([deployment('web', undefined, 3), scaled], {
+      triggers: { open: () => ({ read, close() {} }) },
+    });
+    for (const _ of [1, 2, 3]) rig.request(445_000);
+    await rig.clock.advance(415_000);
+    expect([rig.count(), rig.controller.report(WEB).decision.replicas]).toEqual([3, 2]);
+    isFailing = false;
+    await rig.clock.advance(10_000);
+    isFailing = true;
+    await rig.clock.advance(25_000);
+    expect(rig.count()).toBe(3);
+  });
+
   it('chooses again when a replica crashes and its successor takes work', async () => {
     const rig = await rigOf([deployment('web', {}, 3)]);
     const long = [rig.request(MINUTE), rig.request(MINUTE), rig.request(MINUTE)];
@@ -541,6 +558,36 @@ describe('a request whose owner cannot be reached', () => {
     const dispatch = new RequestDispatch(deps, undefined, { workload: KEY }, { onRejected, onDestination });
     dispatch.start('counted', true);
     await clock.advance(9010);
+    expect(onRejected.mock.calls).toMatchObject([[{ cause: 'wake-timeout' }]]);
+  });
+});
+
+describe('a relayed request', () => {
+  const settings = (waitMs) => ({ ...DEFAULT_QUEUE, waitMs, name: 'web', historyMs: 0 });
+  function arrived(route, waitedMs) {
+    const clock = new VirtualClock();
+    const traffic = new HeldTraffic(clock);
+    traffic.configure(KEY, settings(20_000));
+    const callbacks = { onRejected: vi.fn(() => dispatch.end()), onDestination: vi.fn() };
+    const dispatch = new RequestDispatch({ clock, traffic }, route, { workload: KEY }, callbacks);
+    dispatch.start('counted', false, waitedMs);
+    return { clock, traffic, ...callbacks };
+  }
+
+  it('fails over once its whole wait has reached the limit', async () => {
+    const { clock, onDestination } = arrived({ failover: { host: 'spare', port: 80, afterMs: 10_000 } }, 9000);
+    await clock.advance(900);
+    expect(onDestination).not.toHaveBeenCalled();
+    await clock.advance(200);
+    expect(onDestination.mock.calls).toMatchObject([[{ kind: 'failover' }]]);
+  });
+
+  it('follows a wake timeout that is raised while it waits', async () => {
+    const { clock, traffic, onRejected } = arrived(undefined, 5000);
+    traffic.configure(KEY, settings(60_000));
+    await clock.advance(54_900);
+    expect(onRejected).not.toHaveBeenCalled();
+    await clock.advance(200);
     expect(onRejected.mock.calls).toMatchObject([[{ cause: 'wake-timeout' }]]);
   });
 });

@@ -69,7 +69,11 @@ export class CountWriter {
 
   act(state: ReplicaSetState, decision: Decision, uncertain: boolean): void {
     const scaleDown = this.#scaleDown;
-    if (scaleDown?.to === decision.replicas && !scaleDown.isOutdated(state)) this.#writeDrained(scaleDown);
+    if (uncertain && scaleDown?.decision.inFallback && !decision.inFallback) {
+      // The drain has lost its reason, and the decision may only be holding at its goal.
+      this.cancelScaleDown();
+      this.#owner.enqueue();
+    } else if (scaleDown?.to === decision.replicas && !scaleDown.isOutdated(state)) this.#writeDrained(scaleDown);
     else if (scaleDown && decision.replicas > scaleDown.to && decision.replicas < state.desired) {
       // The decision took the drain's goal as the present count, and raised it. But the platform's count is higher
       // still, so this is really a smaller scale-down, to be damped as one: decide again from the platform's count.

@@ -64,7 +64,7 @@ export class RequestDispatch implements HeldRequest {
   /** Cancels the wait for the failover, or the pause before the owner is tried again. */
   #cancelTimer: Cancel | undefined;
   /** Set once the request has waited for another gateway. The queue here did not see that time, so it is timed here. */
-  #waitMs: number | undefined;
+  #timesOwnWait = false;
   #waitedElsewhereMs = 0;
   #cancelDeadline: Cancel | undefined;
   #endWaitSpan: ((outcome: string) => void) | undefined;
@@ -110,7 +110,7 @@ export class RequestDispatch implements HeldRequest {
     const { traffic, ownerOf } = this.#deps;
     if (waitedElsewhereMs) {
       this.#waitedElsewhereMs = waitedElsewhereMs;
-      this.#waitMs = this.timeoutMs;
+      this.#timesOwnWait = true;
     }
     this.#counting = counting;
     this.#mayRelay = mayRelay;
@@ -183,14 +183,8 @@ export class RequestDispatch implements HeldRequest {
     if (this.state !== 'held') return;
     this.#waited = true;
     const failover = this.route?.failover;
-    if (failover) this.#cancelTimer = this.#afterArrival(failover.afterMs, () => this.#failOver(failover));
-    const waitMs = this.#waitMs;
-    if (waitMs !== undefined) {
-      this.#cancelDeadline?.();
-      this.#cancelDeadline = this.#afterArrival(Math.max(0, waitMs - this.#waitedElsewhereMs), () => {
-        if (this.state === 'held' && this.target === 'replica') this.refuse(wakeTimeout(this.name, waitMs));
-      });
-    }
+    if (failover) this.#cancelTimer = this.#afterWaiting(failover.afterMs, () => this.#failOver(failover));
+    if (this.#timesOwnWait) this.#setDeadline();
     this.#endWaitSpan ??= this.#deps.tracer?.startWait({
       workload: this.name,
       headers: this.#callbacks.headers,
@@ -243,14 +237,25 @@ export class RequestDispatch implements HeldRequest {
 
   /** Asks again which gateway owns the workload, unless the request's time to wait is up. */
   #restart(): void {
-    this.#waitMs = this.timeoutMs;
-    if (this.waitedMs < this.#waitMs) this.start(this.#counting, this.#mayRelay);
+    this.#timesOwnWait = true;
+    if (this.waitedMs < this.timeoutMs) this.start(this.#counting, this.#mayRelay);
     else this.refuse({ cause: 'wake-timeout', message: `The gateway that owns ${this.name} cannot be reached.` });
   }
 
-  #afterArrival(ms: number, callback: () => void): Cancel {
+  #setDeadline(): void {
+    const { timeoutMs } = this;
+    this.#cancelDeadline?.();
+    this.#cancelDeadline = this.#afterWaiting(timeoutMs, () => {
+      if (this.state !== 'held' || this.target !== 'replica') return;
+      if (this.timeoutMs > timeoutMs) this.#setDeadline();
+      else this.refuse(wakeTimeout(this.name, timeoutMs));
+    });
+  }
+
+  /** Once it has waited this long at all gateways together. */
+  #afterWaiting(ms: number, callback: () => void): Cancel {
     const { clock } = this.#deps;
-    return clock.after(this.arrivedAt + ms - clock.now(), callback);
+    return clock.after(Math.max(0, this.arrivedAt + ms - this.#waitedElsewhereMs - clock.now()), callback);
   }
 }
 

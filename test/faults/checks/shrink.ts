@@ -33,11 +33,12 @@ export function checkShrink(world: World, scale: Scale, app: App): void {
   );
   if (!recent) return;
   const unknown = [...recent.gateways].some((gateway) => !isCounted(lull, gateway));
-  const madeAnew = ['scaled-object', 'http-add-on'].includes(app.form) && intent.withdrawnSince(recent.app);
+  const startsWithoutIdlePeriod = ['scaled-object', 'http-add-on'].includes(app.form) || app.sessions;
+  const madeAnew = startsWithoutIdlePeriod && intent.withdrawnSince(recent.app);
   const excuse = unknown
     ? 'its gateway was dead, or counted as dead'
     : madeAnew
-      ? 'its KEDA object had been deleted and made anew'
+      ? 'what asks for its scaling had been deleted and made anew'
       : undefined;
   story.breach('early-sleep', `${describe(scale)} ${scale.at - recent.endedAt} ms after ${recent.name}`, excuse);
 }

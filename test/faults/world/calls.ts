@@ -79,14 +79,12 @@ export class Calls {
       end('client left');
     };
     const cancelPatience = clock.after(patienceMs, call.leave);
-    const turnMs = app.waitMs + CONNECT_TIMEOUT_MS + 100;
-    const checkWait = (turns: number): void => {
+    const longestMs = app.waitMs + CONNECT_TIMEOUT_MS + 100;
+    const cancelWait = clock.after(longestMs, () => {
       // A workload that has been released has the default wake timeout, which is longer than any client waits.
       if (call.deliveries > 0 || [...call.gateways].some((each) => !intent.appOf(backend.workload, each))) return;
-      if (turns < call.gateways.size) cancelWait = clock.after(turnMs, () => checkWait(turns + 1));
-      else story.breach('ends-once', `${name} still waits after ${turns * turnMs} ms`);
-    };
-    let cancelWait = clock.after(turnMs, () => checkWait(1));
+      story.breach('ends-once', `${name} still waits after ${longestMs} ms`);
+    });
     visit.begin(true);
     return call;
   }

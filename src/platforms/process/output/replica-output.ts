@@ -88,7 +88,7 @@ export class ReplicaOutput {
     this.#withheld = 'yes';
   }
 
-  /** Goes on from where an earlier Lull left, with what the program printed meanwhile. Call it before `followNamedPipe`. */
+  /** Goes on from where an earlier Lull left, with what the program printed meanwhile. Call it before `openNamedPipe`. */
   resume(linePath: string, missed: Buffer = Buffer.alloc(0)): void {
     const line = readJsonIfAny<UnfinishedLine & { version: number }>(linePath);
     discard(linePath);
