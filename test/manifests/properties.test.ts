@@ -4,8 +4,11 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { parseDuration } from '../../src/lib/duration.ts';
+import { manifestsOfContainers } from '../../src/manifests/dialects/containers/manifests.ts';
+import { read } from '../compose/support.ts';
 import { cpu, cron, deployment, httpScaledObject, redis, scaledObject, service } from '../keda/fixtures.ts';
 import { prefixed } from '../native/support.ts';
+import { container as found } from '../sablier/support.ts';
 import { autoscalerConfig, checked, knativeService, simulated } from './support.ts';
 
 const container = { command: ['app'], resources: { requests: { cpu: '100m' } } };
@@ -16,7 +19,21 @@ const knative = (values) => (settings) => [
   knativeService({ ...prefixed('autoscaling.knative.dev', values), ...settings }),
 ];
 
-/** `signal`: the trigger that stands for load. `queue`: that trigger can be read with no replica. */
+const unprefixed = (settings) => Object.entries(settings).map(([key, value]) => [key.slice('lull.dev/'.length), value]);
+const project = (files) => async (settings) => (await read(files(unprefixed(settings)))).set.manifests;
+const compose = (worker) =>
+  project((settings) => {
+    const services = { worker: { ...worker, 'x-lull': Object.fromEntries(settings) } };
+    return JSON.stringify({ name: 'default', services });
+  });
+const procfile = project((settings) => {
+  const comments = settings.map(([name, value]) => `# lull: ${name}="${value}"\n`);
+  return { 'default/Procfile': `${comments.join('')}worker: app --port $PORT\n` };
+});
+const labelled = (labels) => (settings) =>
+  manifestsOfContainers([found('worker', { ...labels, ...settings })], []).manifests;
+
+/** `isLocal`: it runs only on one machine, and makes its own Services. `signal`: the trigger that stands for load. `queue`: that trigger can be read with no replica. */
 const DIALECTS = {
   native: { objects: (settings) => [worker({ 'lull.dev/enabled': 'true', ...settings })] },
   osiris: {
@@ -37,6 +54,19 @@ const DIALECTS = {
   'knative, retained': {
     objects: knative({ 'activation-scale': '2', 'scale-to-zero-pod-retention-period': '30s' }),
     isKnative: true,
+  },
+  'compose container': {
+    objects: compose({ image: 'example.com/app', ports: ['8000:80'] }),
+    isLocal: true,
+    service: 'worker',
+  },
+  'compose program': { objects: compose({ command: 'app --port {port}' }), isLocal: true },
+  procfile: { objects: procfile, isLocal: true },
+  'labelled container': { objects: labelled({ 'lull.dev/enabled': 'true' }), isLocal: true },
+  sablier: {
+    objects: labelled({ 'sablier.enable': 'true', 'lull.dev/hosts': 'app.example.com' }),
+    isLocal: true,
+    host: 'app.example.com',
   },
 };
 
@@ -74,8 +104,8 @@ const examples = Object.entries(SETTINGS).flatMap(([name, values]) =>
   values.map((value) => [{ platform: 'kubernetes', services: 'two', limit: 4, settings: { [name]: value } }]),
 );
 
-function objectsOf(dialect, { settings, services, limit }) {
-  const own = dialect.objects(prefixed('lull.dev', settings));
+async function objectsOf(dialect, { settings, services, limit }) {
+  const own = await dialect.objects(prefixed('lull.dev', settings));
   if (dialect.isKnative) {
     return limit ? [autoscalerConfig({ 'max-scale-limit': `${limit}`, 'max-scale': `${limit}` }), ...own] : own;
   }
@@ -89,6 +119,7 @@ function objectsOf(dialect, { settings, services, limit }) {
 /** Where a client would send requests: the last of its Services, else any host that leads to it. */
 function destinationOf(dialect, { services, settings, platform }, sentences) {
   if (dialect.isKnative) return { host: 'hello.default.svc.cluster.local' };
+  if (dialect.service) return { service: dialect.service };
   if (services !== 'none') return { service: services === 'one' ? 'worker' : 'other' };
   const host = [dialect.host, settings.hosts, platform === 'process' && 'worker.localhost'].find(
     (each) => each && sentences.includes(each),
@@ -100,7 +131,7 @@ function destinationOf(dialect, { services, settings, platform }, sentences) {
 const [LOAD_AT, LOAD_FOR, END] = [900, 60, 1800];
 
 async function run(dialect, given) {
-  const objects = objectsOf(dialect, given);
+  const objects = await objectsOf(dialect, given);
   const workload = dialect.isKnative ? 'hello-00001' : 'worker';
   const sentences = (await checked(objects, { platform: given.platform })).sentencesOf(`default/${workload}`);
   const to = destinationOf(dialect, given, sentences);
@@ -123,7 +154,8 @@ it.each(Object.keys(DIALECTS))(
   async (name) => {
     const dialect = DIALECTS[name];
     const seen = new Set();
-    const property = fc.asyncProperty(cases, async (given) => {
+    const property = fc.asyncProperty(cases, async (drawn) => {
+      const given = dialect.isLocal ? { ...drawn, platform: 'process', services: 'none' } : drawn;
       fc.pre(given.services !== 'none' || name !== 'keda http');
       const { sentences, result, changes, countAt, sendsRequests } = await run(dialect, given);
       const most = Math.max(0, ...changes.map(({ to }) => to));
