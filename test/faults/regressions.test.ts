@@ -1,5 +1,5 @@
 // Faults that came to light through the fault simulation, each in its smallest form.
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { LOOK_AT_WALL_MS } from '../../src/controller/workload/clock-jump-detector.ts';
 import { HealthTracker } from '../../src/controller/workload/health-tracker.ts';
 import { decide } from '../../src/core/decide/decide.ts';
@@ -124,6 +124,18 @@ describe('a drain', () => {
 });
 
 describe('a sleep whose write fails', () => {
+  it('asks the gateways again before the next try, as one may have woken it meanwhile', async () => {
+    const drain = vi.spyOn(HeldTraffic.prototype, 'drain');
+    onTestFinished(() => drain.mockRestore());
+    const rig = await rigOf([deployment('web', { idle: '10s' }, 1)]);
+    const drainsAtWrite = [];
+    rig.beforeWrite.mockImplementation((name) => {
+      if (name.startsWith('scale') && drainsAtWrite.push(drain.mock.calls.length) === 1) throw new Error('timed out');
+    });
+    await rig.clock.advance(MINUTE);
+    expect([drainsAtWrite, rig.count()]).toEqual([[1, 2], 0]);
+  });
+
   it('is not tried again if Lull was meanwhile told to leave the count alone', async () => {
     const rig = await rigOf([deployment('web', { idle: '10s' }, 1)]);
     let fail: (error: Error) => void;

@@ -152,7 +152,9 @@ export class CountWriter {
   #writeDrained(scaleDown: ScaleDown): void {
     const { drained, from } = scaleDown;
     if (!drained) return;
-    this.#write(this.#set.scale(drained.count, drained.leaving, this.#owner.workload.owner), () => {
+    const write = this.#set.scale(drained.count, drained.leaving, this.#owner.workload.owner);
+    write.catch(() => scaleDown.writeFailed(drained));
+    this.#write(write, () => {
       this.#record(from, drained.count, () => causeOf(scaleDown.decision));
       if (this.#scaleDown !== scaleDown) return;
       scaleDown.written(drained);

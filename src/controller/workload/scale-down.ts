@@ -50,6 +50,7 @@ export class ScaleDown {
   #deadline = Infinity;
   #lingerUntil = Infinity;
   #cancelled = false;
+  #isInDoubt = false;
 
   constructor(deps: ControllerDeps, options: ScaleDownOptions) {
     this.#deps = deps;
@@ -65,12 +66,19 @@ export class ScaleDown {
     return this.decision.replicas;
   }
 
-  /** A replica has appeared since the choice, so the write could remove one that has not drained. */
+  /** A replica has or may have appeared since the choice, so the write could remove one that has not drained. */
   isOutdated({ replicas }: ReplicaSetState): boolean {
+    if (this.#isInDoubt) return true;
     const candidates = this.#candidates;
     if (!candidates || candidates === replicas) return false;
     const known = new Set(candidates.map(({ id }) => id));
     return replicas.some(({ id, state }) => state === 'ready' && !known.has(id));
+  }
+
+  /** The write may have been done all the same, and a gateway may have raised the count again since. */
+  writeFailed({ count }: DrainedCount): void {
+    // A gateway only ever raises a count from 0.
+    if (count === 0) this.#isInDoubt = true;
   }
 
   written(drained: DrainedCount): void {
