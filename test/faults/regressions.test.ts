@@ -86,6 +86,18 @@ describe('a drain', () => {
     expect(rig.controller.report(WEB).decision.replicas).toBe(3);
   });
 
+  it('ends with the schedule whose maximum began it', async () => {
+    const rig = await rigOf([deployment('web', { target: '10', max: '5', schedule: '01:00-02:00 UTC max=1' }, 3)]);
+    for (const _ of [1, 2, 3]) rig.request(10_000);
+    for (const _ of ['begins', 'ends']) {
+      rig.clock.jumpWall(HOUR);
+      rig.controller.freshReport(WEB);
+      await rig.clock.advance(100);
+    }
+    await rig.clock.advance(20_000);
+    expect(rig.count()).toBe(3);
+  });
+
   it('that a fallback began does not go on under a later failure that is no fallback', async () => {
     let isFailing = true;
     const read = async () => (isFailing ? Promise.reject(new Error('down')) : { value: 2 });
@@ -583,7 +595,7 @@ describe('a relayed request', () => {
     const callbacks = { onRejected: vi.fn(() => dispatch.end()), onDestination: vi.fn() };
     const dispatch = new RequestDispatch({ clock, traffic }, route, { workload: KEY }, callbacks);
     dispatch.start('counted', false, waitedMs);
-    return { clock, traffic, ...callbacks };
+    return { clock, traffic, dispatch, ...callbacks };
   }
 
   it('fails over once its whole wait has reached the limit', async () => {
@@ -592,6 +604,18 @@ describe('a relayed request', () => {
     expect(onDestination).not.toHaveBeenCalled();
     await clock.advance(200);
     expect(onDestination.mock.calls).toMatchObject([[{ kind: 'failover' }]]);
+  });
+
+  it('is not sent to another replica once its time is up', async () => {
+    const { clock, traffic, dispatch, onRejected, onDestination } = arrived(undefined, 19_000);
+    traffic.setReplicas(
+      KEY,
+      ['a', 'b'].map((id) => ({ id, host: id, state: 'ready', ports: { '*': 80 } })),
+    );
+    await clock.advance(1100);
+    dispatch.retry();
+    expect(onDestination).toHaveBeenCalledOnce();
+    expect(onRejected.mock.calls).toMatchObject([[{ cause: 'wake-timeout' }]]);
   });
 
   it('follows a wake timeout that is raised while it waits', async () => {

@@ -69,8 +69,7 @@ export class CountWriter {
 
   act(state: ReplicaSetState, decision: Decision, uncertain: boolean): void {
     const scaleDown = this.#scaleDown;
-    if (uncertain && scaleDown?.decision.inFallback && !decision.inFallback) {
-      // The drain has lost its reason, and the decision may only be holding at its goal.
+    if (scaleDown?.hasLostReason(decision, uncertain)) {
       this.cancelScaleDown();
       this.#owner.enqueue();
     } else if (scaleDown?.to === decision.replicas && !scaleDown.isOutdated(state)) this.#writeDrained(scaleDown);

@@ -66,6 +66,14 @@ export class ScaleDown {
     return this.decision.replicas;
   }
 
+  /** The fallback or maximum that began it has ended. Later decisions start from its goal, and may only be holding there. */
+  hasLostReason(now: Decision, uncertain: boolean): boolean {
+    const { inFallback, max } = this.decision;
+    return (
+      (uncertain && inFallback && !now.inFallback) || (this.to >= max && now.max > max && now.replicas < this.from)
+    );
+  }
+
   /** A replica has or may have appeared since the choice, so the write could remove one that has not drained. */
   isOutdated({ replicas }: ReplicaSetState): boolean {
     if (this.#isInDoubt) return true;

@@ -39,6 +39,7 @@ export function decide(policy: Policy, observation: Observation, state: ScalingS
     activeMetrics: context.activeMetrics,
     active: context.active,
     inFallback: context.inFallback,
+    max: context.bounds.max,
     awake: context.replicas > 0 || context.waiting,
     state: context.state,
     explain: () => explain(policy, observation, state, now),

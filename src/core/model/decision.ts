@@ -44,6 +44,8 @@ export interface Decision {
   /** Whether anything at all is keeping the idle clock from running. */
   active: boolean;
   inFallback: boolean;
+  /** The maximum in force. */
+  max: number;
   /** What the formula gave, if there is one and it had every input. */
   formulaResult?: number;
   /** True when it runs, or would if its `needs` were ready. Its needs wake and stay awake while this holds. */

@@ -154,6 +154,10 @@ export class RequestDispatch implements HeldRequest {
       this.#cancelTimer = this.#deps.clock.after(pauseMs, () => this.#restart());
       return;
     }
+    if (this.#timesOwnWait && this.waitedMs >= this.timeoutMs) {
+      this.refuse(wakeTimeout(this.name, this.timeoutMs));
+      return;
+    }
     this.permit?.retry();
     if (!this.permit?.deferred) this.held();
   }
