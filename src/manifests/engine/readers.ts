@@ -1,4 +1,5 @@
 import { fitted } from '../../lib/compact.ts';
+import { hashOf } from '../../lib/hash.ts';
 import { MultiMap } from '../../lib/multi-map.ts';
 
 /**
@@ -13,7 +14,7 @@ export class Readers {
 
   /** Replaces all that was recorded for this reader. */
   record(reader: string, topics: readonly string[]): void {
-    const hashes = fitted([...new Set(topics.map(hashOf))]);
+    const hashes = fitted([...new Set(topics.map(shortFormOf))]);
     for (const hash of this.#topicsByReader.get(reader) ?? []) this.#byTopic.delete(hash, reader);
     for (const hash of hashes) this.#byTopic.add(hash, reader);
     if (hashes.length > 0) this.#topicsByReader.set(reader, hashes);
@@ -21,17 +22,15 @@ export class Readers {
   }
 
   of(topic: string): readonly string[] {
-    return this.#byTopic.get(hashOf(topic));
+    return this.#byTopic.get(shortFormOf(topic));
   }
 
   any(topic: string): boolean {
-    return this.#byTopic.has(hashOf(topic));
+    return this.#byTopic.has(shortFormOf(topic));
   }
 }
 
-/** FNV-1a. V8 stores a 32-bit integer in place, with no object of its own. */
-function hashOf(topic: string): number {
-  let hash = 0x811c9dc5 | 0;
-  for (let at = 0; at < topic.length; at++) hash = Math.imul(hash ^ topic.charCodeAt(at), 0x01000193);
-  return hash;
+/** V8 stores a signed 32-bit integer in place, with no object of its own. */
+function shortFormOf(topic: string): number {
+  return hashOf(topic) | 0;
 }

@@ -12,7 +12,10 @@ export function checkLimit({ calls, story }: World, visit: SimulatedRequest, rep
   const since = Math.min(...work.map(({ sentAt }) => sentAt));
   const gateways = new Set(work.map(({ lull }) => lull));
   const isOwnFault = [...gateways].some((gateway) => work.filter(({ lull }) => lull === gateway).length > limit);
-  const wasOutcast = [...gateways].some((gateway) => gateway.membership.wasOutcastSince(since));
+  // One that has lost the API server cannot hear of another's new Lease.
+  const isUnheardOf = (id: string): boolean =>
+    [...gateways].some(({ membership }) => !membership.inTouch && membership.members().every((it) => it.id !== id));
+  const wasOutcast = [...gateways].some(({ id, membership }) => membership.wasOutcastSince(since) || isUnheardOf(id));
   const what = `${replica} has ${work.length} requests through ${[...gateways].map(({ id }) => id)}, over its limit`;
   story.breach('limit', what, wasOutcast && !isOwnFault ? 'a gateway served on while counted as dead' : undefined);
 }
