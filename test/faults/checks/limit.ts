@@ -1,3 +1,4 @@
+import { HOP_MS } from '../world/network.ts';
 import type { SimulatedRequest } from '../world/visit.ts';
 import type { World } from '../world/world.ts';
 
@@ -9,7 +10,7 @@ export function checkLimit({ calls, story }: World, visit: SimulatedRequest, rep
   if (limit === undefined || !visit.limited) return;
   story.count('checked: limit');
   if (work.length <= limit) return;
-  const since = Math.min(...work.map(({ sentAt }) => sentAt));
+  const since = Math.min(...work.map(({ sentAt }) => sentAt)) - HOP_MS;
   const gateways = new Set(work.map(({ lull }) => lull));
   const isOwnFault = [...gateways].some((gateway) => work.filter(({ lull }) => lull === gateway).length > limit);
   // One that has lost the API server cannot hear of another's new Lease.

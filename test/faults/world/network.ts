@@ -5,6 +5,9 @@ import type { Member } from '../../../src/ports/membership.ts';
 import type { Lull } from './lull.ts';
 import type { World } from './world.ts';
 
+/** From a gateway to a replica, or to another gateway. */
+export const HOP_MS = 2;
+
 interface End {
   lull: Lull;
   listener?: LinkListener | undefined;

@@ -9,9 +9,9 @@ import { checkCut } from '../checks/busy.ts';
 import { checkLimit } from '../checks/limit.ts';
 import type { Call } from './calls.ts';
 import type { Lull } from './lull.ts';
+import { HOP_MS } from './network.ts';
 import type { World } from './world.ts';
 
-const HOP_MS = 2;
 export const CONNECT_TIMEOUT_MS = 1000;
 
 /** A call at one gateway. Holding, relaying and retrying are the real `RequestDispatch`'s. */
