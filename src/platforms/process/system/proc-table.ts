@@ -1,5 +1,5 @@
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
+import { open } from 'node:fs/promises';
 import { SocketAddress } from 'node:net';
 import { endianness } from 'node:os';
 import { setImmediate as nextTick } from 'node:timers/promises';
@@ -16,6 +16,8 @@ const HIDDEN_OR_GONE = new Set(['ENOENT', 'ESRCH', 'EACCES', 'EPERM']);
 const TAG_IN_ENVIRONMENT = new RegExp(`(?:^|\0)${TAG_VARIABLE}=([^\0]+)`);
 /** The state of a socket that listens. For UDP that is any which is not connected. */
 const LISTENING = { TCP: '0A', UDP: '07' };
+/** The kernel gives a page at a time. */
+const CHUNK_BYTES = 4096;
 const OWNER_MAY_WRITE = 0o200;
 
 let boot: string | undefined;
@@ -115,15 +117,32 @@ function descriptorsOf(pid: number): string[] {
 
 /** The local `ADDRESS:PORT` of each listening socket, in hexadecimal, by the name that a descriptor's link gives it. */
 async function socketTable(transport: Transport = 'TCP'): Promise<Map<string, string>> {
+  const table = new Map<string, string>();
+  const state = LISTENING[transport];
+  for (const family of ['', '6']) {
+    await eachLine(`/proc/net/${transport.toLowerCase()}${family}`, (line) => {
+      const columns = line.includes(` ${state} `) ? line.trim().split(/\s+/) : undefined;
+      if (columns?.[3] === state) table.set(`socket:[${columns[9]}]`, columns[1] ?? '');
+    });
+  }
+  return table;
+}
+
+/** Such a table has a line for each connection of the machine, so it is not read whole. `readline` would cost 2 MiB. */
+async function eachLine(path: string, onLine: (line: string) => void): Promise<void> {
   // A kernel without IPv6 has no tcp6.
-  const tables = ['', '6'].map((family) =>
-    readFile(`/proc/net/${transport.toLowerCase()}${family}`, 'latin1').catch(() => ''),
-  );
-  const rows = (await Promise.all(tables))
-    .flatMap((table) => table.split('\n'))
-    .map((line) => line.trim().split(/\s+/))
-    .filter((columns) => columns[3] === LISTENING[transport]);
-  return new Map(rows.map((columns) => [`socket:[${columns[9]}]`, columns[1] ?? '']));
+  const file = await open(path).catch(() => undefined);
+  if (!file) return;
+  const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
+  try {
+    for (let rest = '', read = await file.read(chunk); read.bytesRead > 0; read = await file.read(chunk)) {
+      const lines = (rest + chunk.toString('latin1', 0, read.bytesRead)).split('\n');
+      rest = lines.pop() ?? '';
+      lines.forEach(onLine);
+    }
+  } finally {
+    await file.close();
+  }
 }
 
 const portOf = (local: string): number => Number.parseInt(local.slice(-4), 16);
