@@ -105,7 +105,7 @@ async function intercepting() {
   const reconciler = new ServiceReconciler(deps, 'a', 'web');
   const blockers = [];
   const claim = { servicePort: { port: 80, path: 'always' }, onChange: () => blockers.push(reconciler.blocker) };
-  reconciler.claims.add(claim);
+  reconciler.claim(claim);
   reconciler.reconcile();
   await clock.advance(SETTLE_MS);
   return {
