@@ -27,7 +27,13 @@ export class EarlierClients {
 export async function clientsOf(queue: WorkloadQueue, clock: Clock): Promise<ClientActivity[]> {
   const now = clock.now();
   const ageOf = (arrivedAt: number): number => Math.round(now - arrivedAt) / SECOND;
-  const shown = [...oldestOf(queue, false), ...oldestOf(queue, true)];
+  const sent = queue.balancer?.endpoints.flatMap(({ work }) => work.toArray()) ?? [];
+  const entries = [...sent, ...queue.heldEntries()]
+    .filter(({ counting, wakes }) => counting === 'counted' || wakes)
+    .sort((a, b) => a.serial - b.serial);
+  const shown = [false, true].flatMap((silent) =>
+    entries.filter((entry) => entry.silent === silent).slice(0, MOST_OF_A_STATE),
+  );
   const earlier = (queue.earlier?.list ?? [])
     .filter(({ serial }) => !shown.some((entry) => entry.serial === serial))
     .map(({ details, arrivedAt }): ClientActivity => ({ ...details, state: 'earlier', ageSeconds: ageOf(arrivedAt) }));
@@ -37,21 +43,6 @@ export async function clientsOf(queue: WorkloadQueue, clock: Clock): Promise<Cli
     return details ? [{ ...details, state, ageSeconds: ageOf(entry.arrivedAt) }] : [];
   });
   return [...(await Promise.all(open)).flat(), ...earlier];
-}
-
-/** It copies no list, as there may be tens of thousands of requests, and a dashboard asks again and again. */
-function oldestOf(queue: WorkloadQueue, silent: boolean): QueueEntry[] {
-  const oldest: QueueEntry[] = [];
-  const firstSent = queue.balancer?.endpoints.map(({ work }) => work.first) ?? [];
-  for (const first of [queue.firstHeld, ...firstSent]) {
-    for (let entry = first; entry; entry = entry.next) {
-      if (entry.silent !== silent || !(entry.counting === 'counted' || entry.wakes)) continue;
-      if (entry.serial > (oldest[MOST_OF_A_STATE - 1]?.serial ?? Infinity)) continue;
-      oldest.push(entry);
-      oldest.sort((a, b) => a.serial - b.serial).splice(MOST_OF_A_STATE);
-    }
-  }
-  return oldest;
 }
 
 function detailsOf({ request }: QueueEntry, clock: Clock): Promise<ClientDetails | undefined> | undefined {

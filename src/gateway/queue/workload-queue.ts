@@ -122,10 +122,6 @@ export class WorkloadQueue {
     return this.#waiting?.entries.size ?? 0;
   }
 
-  get firstHeld(): QueueEntry | undefined {
-    return this.#waiting?.entries.first;
-  }
-
   get ready(): boolean {
     return !this.#closed && this.balancer !== undefined && this.balancer.usable.length > 0;
   }
