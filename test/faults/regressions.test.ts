@@ -556,30 +556,23 @@ describe("a Service's first revision", () => {
   });
 });
 
-describe('a request that has waited at another gateway', () => {
-  it('waits here only for the rest of its wake timeout', async () => {
-    const clock = new VirtualClock();
-    const traffic = new HeldTraffic(clock);
-    traffic.configure(KEY, { ...DEFAULT_QUEUE, waitMs: 9000, name: 'web', historyMs: 0 });
-    const onRejected = vi.fn(() => dispatch.end());
-    const dispatch = new RequestDispatch({ clock, traffic }, undefined, { workload: KEY }, { onRejected });
-    dispatch.start('counted', false, 6000);
-    await clock.advance(2900);
-    expect(onRejected).not.toHaveBeenCalled();
-    await clock.advance(200);
-    expect(onRejected.mock.calls).toMatchObject([[{ cause: 'wake-timeout' }]]);
-  });
-});
+const settings = (waitMs) => ({ ...DEFAULT_QUEUE, waitMs, name: 'web', historyMs: 0 });
+
+/** A request, not yet started, at a gateway where its workload has no replica. */
+function requestFor(waitMs, { route = undefined, ownerOf = undefined } = {}) {
+  const clock = new VirtualClock();
+  const traffic = new HeldTraffic(clock);
+  traffic.configure(KEY, settings(waitMs));
+  const callbacks = { onRejected: vi.fn(() => dispatch.end()), onDestination: vi.fn() };
+  const dispatch = new RequestDispatch({ clock, traffic, ownerOf }, route, { workload: KEY }, callbacks);
+  return { clock, traffic, dispatch, ...callbacks };
+}
 
 describe('a request whose owner cannot be reached', () => {
   it('is refused as soon as its time is up', async () => {
-    const clock = new VirtualClock();
-    const traffic = new HeldTraffic(clock);
-    traffic.configure(KEY, { ...DEFAULT_QUEUE, waitMs: 9000, name: 'web', historyMs: 0 });
-    const onRejected = vi.fn(() => dispatch.end());
-    const onDestination = () => clock.after(8980, () => dispatch.retry());
-    const deps = { clock, traffic, ownerOf: () => ({ host: 'other', port: 1 }) };
-    const dispatch = new RequestDispatch(deps, undefined, { workload: KEY }, { onRejected, onDestination });
+    const ownerOf = () => ({ host: 'other', port: 1 });
+    const { clock, dispatch, onRejected, onDestination } = requestFor(9000, { ownerOf });
+    onDestination.mockImplementation(() => clock.after(8980, () => dispatch.retry()));
     dispatch.start('counted', true);
     await clock.advance(9010);
     expect(onRejected.mock.calls).toMatchObject([[{ cause: 'wake-timeout' }]]);
@@ -587,16 +580,19 @@ describe('a request whose owner cannot be reached', () => {
 });
 
 describe('a relayed request', () => {
-  const settings = (waitMs) => ({ ...DEFAULT_QUEUE, waitMs, name: 'web', historyMs: 0 });
-  function arrived(route, waitedMs) {
-    const clock = new VirtualClock();
-    const traffic = new HeldTraffic(clock);
-    traffic.configure(KEY, settings(20_000));
-    const callbacks = { onRejected: vi.fn(() => dispatch.end()), onDestination: vi.fn() };
-    const dispatch = new RequestDispatch({ clock, traffic }, route, { workload: KEY }, callbacks);
-    dispatch.start('counted', false, waitedMs);
-    return { clock, traffic, dispatch, ...callbacks };
+  function arrived(route, waitedMs, waitMs = 20_000) {
+    const request = requestFor(waitMs, { route });
+    request.dispatch.start('counted', false, waitedMs);
+    return request;
   }
+
+  it('waits here only for the rest of its wake timeout', async () => {
+    const { clock, onRejected } = arrived(undefined, 6000, 9000);
+    await clock.advance(2900);
+    expect(onRejected).not.toHaveBeenCalled();
+    await clock.advance(200);
+    expect(onRejected.mock.calls).toMatchObject([[{ cause: 'wake-timeout' }]]);
+  });
 
   it('fails over once its whole wait has reached the limit', async () => {
     const { clock, onDestination } = arrived({ failover: { host: 'spare', port: 80, afterMs: 10_000 } }, 9000);

@@ -69,16 +69,14 @@ export class CountWriter {
 
   act(state: ReplicaSetState, decision: Decision, uncertain: boolean): void {
     const scaleDown = this.#scaleDown;
-    if (scaleDown?.hasLostReason(decision, uncertain)) {
+    // The decision took the drain's goal as the present count, and raised it. But the platform's count is higher
+    // still, so this is really a smaller scale-down, to be damped as one: decide again from the platform's count.
+    const isSmaller = scaleDown && decision.replicas > scaleDown.to && decision.replicas < state.desired;
+    if (isSmaller || scaleDown?.hasLostReason(decision, uncertain)) {
       this.cancelScaleDown();
       this.#owner.enqueue();
     } else if (scaleDown?.to === decision.replicas && !scaleDown.isOutdated(state)) this.#writeDrained(scaleDown);
-    else if (scaleDown && decision.replicas > scaleDown.to && decision.replicas < state.desired) {
-      // The decision took the drain's goal as the present count, and raised it. But the platform's count is higher
-      // still, so this is really a smaller scale-down, to be damped as one: decide again from the platform's count.
-      this.cancelScaleDown();
-      this.#owner.enqueue();
-    } else if (decision.replicas < state.desired) this.#beginScaleDown(state.desired, decision, uncertain);
+    else if (decision.replicas < state.desired) this.#beginScaleDown(state.desired, decision, uncertain);
     else {
       this.cancelScaleDown();
       if (decision.replicas > state.desired) this.raise(state.desired, decision.replicas, () => causeOf(decision));

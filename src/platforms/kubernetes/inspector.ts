@@ -10,6 +10,7 @@ import {
   conditionOf,
   containersOf,
   isFinished,
+  isManagedByLull,
   isReady,
   type Pod,
   portOf,
@@ -19,7 +20,7 @@ import {
 import { except, hasStatus } from './client/errors.ts';
 import { POD_METRICS, pathOf, SERVICE_ACCOUNTS } from './client/resources.ts';
 import type { KubeDeps } from './deps.ts';
-import { isManagedByLull, userSelector } from './interception/slices.ts';
+import { userSelector } from './interception/slices.ts';
 import type { PodSet } from './replicas/replica-set.ts';
 
 export interface PodMetrics extends ApiObject {

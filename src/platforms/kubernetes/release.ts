@@ -1,12 +1,12 @@
 import { messageOf } from '../../lib/diagnostic.ts';
 import { serviceKeyOf } from './cache/cluster.ts';
-import { isReady, type Pod, readyAddressesOf, type Service, type Slice } from './cache/shapes.ts';
+import { isManagedByLull, isReady, type Pod, readyAddressesOf, type Service, type Slice } from './cache/shapes.ts';
 import type { KubeClient } from './client/client.ts';
 import { except } from './client/errors.ts';
 import { PODS, pathOf, SERVICES, SLICES } from './client/resources.ts';
 import { pause, TRIES_ON_CONFLICT } from './client/retry.ts';
 import { SETTLE_MS } from './interception/interceptor.ts';
-import { hasViaKey, isManagedByLull, isWrittenBy, userSelector } from './interception/slices.ts';
+import { hasViaKey, isWrittenBy, userSelector } from './interception/slices.ts';
 import { setViaKey } from './interception/writes.ts';
 import { SERVICE_LABEL, SLICE_MANAGER, SLICE_MANAGER_LABEL } from './names.ts';
 import { hasLoweredCost, setLoweredCost } from './replicas/deletion-cost.ts';

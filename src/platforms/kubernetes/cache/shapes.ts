@@ -3,6 +3,7 @@
 import type { ApiObject } from '../../../core/model/objects.ts';
 import { qualifiedPort } from '../../../core/model/route.ts';
 import type { ProbeSpec } from '../../probes/check.ts';
+import { SLICE_MANAGER, SLICE_MANAGER_LABEL } from '../names.ts';
 
 export interface ObjectCondition {
   type: string;
@@ -141,4 +142,8 @@ export function familyOf(address: string): Family {
 export function readyAddressesOf(slice: Slice): string[] {
   const ready = (slice.endpoints ?? []).filter(({ conditions }) => conditions?.ready !== false);
   return ready.flatMap(({ addresses }) => addresses.slice(0, 1));
+}
+
+export function isManagedByLull({ metadata }: Slice): boolean {
+  return metadata.labels?.[SLICE_MANAGER_LABEL] === SLICE_MANAGER;
 }

@@ -9,8 +9,16 @@ import { type ApiObject, kindOf, type Metadata } from '../../../core/model/objec
 import { withFields } from '../../../lib/compact.ts';
 import { deepEqual } from '../../../lib/equal.ts';
 import type { Resource } from '../client/resources.ts';
-import { COST_ANNOTATION, OLD_COST_ANNOTATION, SLICE_MANAGER, SLICE_MANAGER_LABEL, VIA_KEY } from '../names.ts';
-import type { ContainerStatus, Pod, PodContainer, PodOwner, Service, Slice } from './shapes.ts';
+import { COST_ANNOTATION, OLD_COST_ANNOTATION, VIA_KEY } from '../names.ts';
+import {
+  type ContainerStatus,
+  isManagedByLull,
+  type Pod,
+  type PodContainer,
+  type PodOwner,
+  type Service,
+  type Slice,
+} from './shapes.ts';
 
 export const REVISION_ANNOTATION = 'deployment.kubernetes.io/revision';
 
@@ -64,9 +72,10 @@ function job({ metadata, status }: PodOwner): Partial<PodOwner> {
 /** Each slice that Lull writes lists the same gateways, so they share one list. */
 let lastOwnEndpoints: Slice['endpoints'];
 
-function slice({ metadata, addressType, ports, endpoints }: Slice): Partial<Slice> {
+function slice(whole: Slice): Partial<Slice> {
+  const { metadata, addressType, ports, endpoints } = whole;
   const kept = endpoints?.map((it) => ({ addresses: it.addresses, conditions: pick(it.conditions, 'ready') }));
-  const isOwn = metadata.labels?.[SLICE_MANAGER_LABEL] === SLICE_MANAGER;
+  const isOwn = isManagedByLull(whole);
   if (isOwn && !deepEqual(kept, lastOwnEndpoints)) lastOwnEndpoints = kept;
   return { metadata, addressType, ports, endpoints: isOwn ? lastOwnEndpoints : kept };
 }

@@ -3,7 +3,15 @@ import { messageOf } from '../../../lib/diagnostic.ts';
 import { deepEqual } from '../../../lib/equal.ts';
 import type { Cancel } from '../../../ports/clock.ts';
 import type { Blocker } from '../../../ports/platform.ts';
-import { isFinished, isReady, type Pod, readyAddressesOf, type Service, type Slice } from '../cache/shapes.ts';
+import {
+  isFinished,
+  isManagedByLull,
+  isReady,
+  type Pod,
+  readyAddressesOf,
+  type Service,
+  type Slice,
+} from '../cache/shapes.ts';
 import { hasStatus } from '../client/errors.ts';
 import { retryDelayMs } from '../client/retry.ts';
 import type { KubeDeps } from '../deps.ts';
@@ -12,7 +20,7 @@ import { KeyContest } from './key-contest.ts';
 import { type GatewayPorts, planService, type ServicePlan } from './plan.ts';
 import type { PortAllocator } from './port-allocator.ts';
 import type { PortClaim } from './port-claim.ts';
-import { assignmentOf, hasViaKey, isManagedByLull, isWrittenBy, userSelector } from './slices.ts';
+import { assignmentOf, hasViaKey, isWrittenBy, userSelector } from './slices.ts';
 import { writesFor } from './writes.ts';
 
 export interface ReconcilerDeps extends KubeDeps {

@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import type { Labels } from '../../../core/model/selector.ts';
 import {
   type Family,
+  isManagedByLull,
   qualifiedPortOf,
   readyAddressesOf,
   type Service,
@@ -36,10 +37,6 @@ export interface SliceSpec {
 /** The API's limit. */
 const MOST_ENDPOINTS = 1000;
 
-export function isManagedByLull({ metadata }: Slice): boolean {
-  return metadata.labels?.[SLICE_MANAGER_LABEL] === SLICE_MANAGER;
-}
-
 export function isWrittenBy(slice: Slice, installation: string): boolean {
   return isManagedByLull(slice) && slice.metadata.labels?.[INSTALLATION_LABEL] === installation;
 }
@@ -71,12 +68,15 @@ function identityOf({ servicePort, family, to, port, part }: SliceSpec): string 
 
 /** The slices of a plan, each within the API's limit. Specs that would get one name are one list of addresses. */
 export function slicesFor(service: Service, specs: readonly SliceSpec[], installation: string): Slice[] {
-  const byName = new Map<string, SliceSpec>();
+  const byIdentity = new Map<string, SliceSpec>();
   for (const spec of specs) {
-    const name = identityOf(spec);
-    byName.set(name, { ...spec, addresses: [...(byName.get(name)?.addresses ?? []), ...spec.addresses] });
+    const identity = identityOf(spec);
+    byIdentity.set(identity, {
+      ...spec,
+      addresses: [...(byIdentity.get(identity)?.addresses ?? []), ...spec.addresses],
+    });
   }
-  return [...byName.values()].flatMap((spec) => {
+  return [...byIdentity.values()].flatMap((spec) => {
     const all = [...new Set(spec.addresses)].sort();
     return Array.from({ length: Math.max(1, Math.ceil(all.length / MOST_ENDPOINTS)) }, (_slice, part) => {
       const addresses = all.slice(part * MOST_ENDPOINTS, (part + 1) * MOST_ENDPOINTS);

@@ -128,7 +128,7 @@ async function socketTable(transport: Transport = 'TCP'): Promise<Map<string, st
   return table;
 }
 
-/** Such a table has a line for each connection of the machine, so it is not read whole. `readline` would cost 2 MiB. */
+/** Such a table has a line for each connection of the machine, so it is not read whole. With `readline`, `held` misses its bound. */
 async function eachLine(path: string, onLine: (line: string) => void): Promise<void> {
   // A kernel without IPv6 has no tcp6.
   const file = await open(path).catch(() => undefined);
